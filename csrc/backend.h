@@ -1,0 +1,151 @@
+/* What a back end provides: one task for each kind of job. shared/tasks.h builds them from its tiles. */
+#ifndef BITFINCH_BACKEND_H
+#define BITFINCH_BACKEND_H
+#include <string.h>
+
+#include "bitfinch.h"
+#include "pool.h"
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "bitfinch needs a little-endian processor"
+#endif
+
+#if defined(__x86_64__)
+#define BF_X86
+#elif defined(__ARM_NEON) || (defined(__arm__) && defined(__ARM_FP) && !defined(__clang__))
+#define BF_NEON /* gcc can enable it for one file of an ARMv6 build */
+#endif
+
+#define INLINE static inline __attribute__((always_inline))
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL PRAGMA(GCC unroll 16)
+#ifdef __clang__
+#define BEGIN_TARGET(features) PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
+#define END_TARGET PRAGMA(clang attribute pop)
+#else
+#define BEGIN_TARGET(features) PRAGMA(GCC target(features))
+#define END_TARGET
+#endif
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
+#define BLOCKS(count) CEIL_DIV(count, BF_BLOCK)
+#define PADDED(count) (BLOCKS(count) * BF_BLOCK)
+
+/* Where byte `index` of a neuron's weights lies in its block: neurons take turns, `lane_bytes` at a time. */
+#define PACKED_AT(lane_bytes, neuron, index) \
+    (((index) / (lane_bytes) * BF_BLOCK + (neuron)) * (lane_bytes) + (index) % (lane_bytes))
+
+enum {
+    PREDICT_ROWS = 64, /* rows that go through all layers together, while a block's weights stay in cache */
+    SCORE_ROWS = 8,    /* rows whose scores are held at once */
+    TRIAL_ROWS = 8,    /* rows in a chunk of a trial */
+    TABLE_ROWS = 32,   /* rows whose add/subtract tables (16 KiB) are in cache at once */
+};
+
+/* Hands out the next piece of a task's scratch memory, aligned to a cache line. Each job's `carve` function runs
+ * once on address 0 to find how much it needs. */
+static inline void *take(uintptr_t *cursor, size_t bytes) {
+    void *piece = (void *)*cursor;
+    *cursor += CEIL_DIV(bytes, 64) * 64;
+    return piece;
+}
+
+typedef struct {
+    const bf_encoder *encoder;
+    const bf_network *network; /* NULL to encode only */
+    const uint8_t *x;
+    int kind;
+    size_t rows, widest_words;
+    uint64_t *bits;
+    float *scores;
+    intptr_t *best;
+} predict_job;
+
+typedef struct {
+    int32_t *values, *spread, *mismatches;
+    uint64_t *bits[2];
+    float *scores;
+    uintptr_t end;
+} predict_scratch;
+
+static inline predict_scratch carve_predict(const predict_job *job, uintptr_t at) {
+    size_t rows = MIN(job->rows, PREDICT_ROWS);
+    size_t outputs = job->network ? job->network->layers[job->network->depth - 1].neurons : 0;
+    predict_scratch scratch;
+    scratch.values = take(&at, (job->encoder->columns + BF_BLOCK) * sizeof(int32_t));
+    scratch.spread = take(&at, (job->encoder->words + 1) * BF_BLOCK * sizeof(int32_t));
+    scratch.mismatches = take(&at, rows * BF_BLOCK * sizeof(int32_t));
+    scratch.bits[0] = take(&at, rows * job->widest_words * sizeof(uint64_t));
+    scratch.bits[1] = take(&at, rows * job->widest_words * sizeof(uint64_t));
+    scratch.scores = take(&at, MIN(rows, SCORE_ROWS) * PADDED(outputs) * sizeof(float));
+    scratch.end = at;
+    return scratch;
+}
+
+typedef struct {
+    const bf_weights *weights;
+    const float *noise;
+    uint32_t key;
+    int packed;
+    uint8_t *drawn;
+    float *centres;
+} draw_job;
+
+typedef struct {
+    int32_t *first_mismatches, *mismatches;
+    uint64_t *fired; /* each hidden layer's [members][blocks] in turn */
+    uint8_t *last_fired;
+    float *scores, *per_member;
+    int32_t *advantage;
+    uintptr_t end;
+} trial_scratch;
+
+static inline trial_scratch carve_trial(const bf_trial *trial, uintptr_t at) {
+    const bf_trial_layer *output = &trial->layers[trial->depth - 1];
+    size_t members = PADDED(trial->members), hidden_words = 0;
+    for (size_t i = 1; i < trial->depth; i++) hidden_words += trial->layers[i].words;
+    trial_scratch scratch;
+    scratch.first_mismatches = take(&at, TRIAL_ROWS * PADDED(trial->layers[0].neurons) * sizeof(int32_t));
+    scratch.mismatches = take(&at, MAX(BF_BLOCK, output->neurons) * members * sizeof(int32_t));
+    scratch.fired = take(&at, members * hidden_words * sizeof(uint64_t));
+    scratch.last_fired = take(&at, members * output->words * sizeof(uint64_t));
+    scratch.scores = take(&at, output->neurons * members * sizeof(float));
+    scratch.per_member = take(&at, 3 * members * sizeof(float));
+    scratch.advantage = take(&at, members * sizeof(int32_t));
+    scratch.end = at;
+    return scratch;
+}
+
+/* A chunk is one block of neurons by `span` inputs. */
+typedef struct {
+    const bf_weights *weights;
+    bf_adam adam;
+    const float *credit, *activity;
+    const uint32_t *columns; /* the input bits transposed: [rows / TABLE_ROWS][padded inputs] */
+    size_t rows, span;
+    float *totals;
+} update_job;
+
+typedef struct {
+    int16_t *values, *table, *sums;
+    uintptr_t end;
+} update_scratch;
+
+static inline update_scratch carve_update(const update_job *job, uintptr_t at) {
+    update_scratch scratch;
+    scratch.values = take(&at, PADDED(job->rows) * BF_BLOCK * sizeof(int16_t));
+    scratch.table = take(&at, TABLE_ROWS / 4 * 16 * BF_BLOCK * sizeof(int16_t));
+    scratch.sums = take(&at, job->span * BF_BLOCK * sizeof(int16_t));
+    scratch.end = at;
+    return scratch;
+}
+
+struct bf_backend {
+    const char *name;
+    size_t lane_bytes;
+    bf_task predict, draw, evaluate, update_from_bits, update_from_activity;
+};
+
+#endif

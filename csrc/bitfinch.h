@@ -1,0 +1,108 @@
+/* The kernel's interface, also read by cffi. Nothing here checks its arguments: bitfinch.kernels does.
+ *
+ * Bits are packed low bit first into 64-bit words; a set bit is +1, a clear one -1, and padding is clear.
+ * Neurons come in blocks of 64, and per-neuron arrays are padded to whole blocks. */
+#ifndef BITFINCH_H
+#define BITFINCH_H
+#include <stddef.h>
+#include <stdint.h>
+
+enum { BF_OK, BF_NO_MEMORY, BF_BAD_VALUE };
+enum { BF_BYTES, BF_FLOATS, BF_BITS }; /* what a row of input holds */
+enum { BF_BLOCK = 64, BF_NOISE_STARTS = 4096 };
+
+/* Back ends that this processor can run, fastest first; NULL past the last. */
+typedef struct bf_backend bf_backend;
+const bf_backend *bf_backend_at(size_t index);
+const char *bf_backend_name(const bf_backend *backend);
+
+/* Rearranges [neurons][words] into the back end's own order. `packed` starts zeroed. */
+void bf_pack(const bf_backend *backend, const uint64_t *weights, size_t neurons, size_t words, uint8_t *packed);
+
+/* ---- Inference ---- */
+
+/* `count` consecutive bits that test one column (step 0) or consecutive columns (step 1). */
+typedef struct {
+    uint32_t column, count, step;
+} bf_run;
+
+/* Bit i is low[i] <= value <= high[i]. Floats compare as order-preserving integers, with NaN as INT32_MIN;
+ * bytes compare less 128. */
+typedef struct {
+    size_t columns, words, run_count;
+    const bf_run *runs;
+    const int32_t *low, *high;
+    const int8_t *byte_low, *byte_high;
+    const uint8_t *may_be_missing; /* [columns] */
+} bf_encoder;
+
+typedef struct {
+    size_t words, neurons;
+    const uint8_t *weights; /* from bf_pack */
+    const int32_t *limits;  /* a neuron fires on fewer mismatches than this; unused in the last layer */
+} bf_layer;
+
+typedef struct {
+    const bf_backend *backend;
+    const bf_encoder *encoder;
+    size_t depth, threads;
+    const bf_layer *layers;
+    int32_t last_inputs;
+    const float *scale, *bias; /* score = last layer's sum * scale + bias; a padding bias is -infinity */
+} bf_network;
+
+int bf_encode(const bf_backend *backend, const bf_encoder *encoder, const void *x, int kind, size_t rows,
+              uint64_t *bits, size_t threads);
+/* Either output may be NULL. `best` is the first of the highest scores. */
+int bf_predict(const bf_network *network, const void *x, int kind, size_t rows, float *scores, intptr_t *best);
+
+/* ---- Natural evolution strategies ---- */
+
+/* One layer's weights in the search distribution. */
+typedef struct {
+    size_t inputs, neurons;
+    float *logits, *momentum, *variance; /* [blocks][inputs][64] */
+    const float *input_mean;             /* [inputs] */
+} bf_weights;
+
+/* Weight = logit >= noise, where each input of each block reads `noise` [BF_NOISE_STARTS + 64] from a start that
+ * `key` decides. Writes the weights as bf_pack would if `packed`, else as [blocks * 64][words], and each neuron's
+ * weights times the mean input. */
+int bf_draw(const bf_backend *backend, const bf_weights *weights, const float *noise, uint32_t key, int packed,
+            uint8_t *drawn, float *centres, size_t threads);
+
+/* A layer of a population whose members share weights and differ in thresholds. */
+typedef struct {
+    size_t words, neurons;
+    const uint8_t *weights;     /* packed in hidden layers, plain in the last */
+    const float *gain, *offset; /* level (in the last layer, score) = mismatches * gain + offset */
+    const int8_t *noise;        /* [blocks][members][64]: a neuron fires when its level is above this */
+    int32_t *mismatches;        /* out, hidden layers: [observed_rows][blocks * 64], of the first member */
+    float *activity;            /* out, hidden layers: [blocks][rows][64], the mean output over members */
+    float *credit;              /* out: [blocks][rows][64] */
+} bf_trial_layer;
+
+typedef struct {
+    size_t depth, members, rows, observed_rows; /* members is a multiple of 32 */
+    const bf_trial_layer *layers;
+    const uint64_t *bits;    /* [rows][words] */
+    const uint8_t *allowed;  /* [rows][classes] */
+    const float *importance; /* [rows], multiplies credit */
+    float *fitness;          /* out: [rows], mean log probability of the allowed classes */
+    float *sharpening;       /* out: [rows], the fitness's slope in the log of the scores' scale */
+} bf_trial;
+
+/* Runs every member forward on every row. A hidden neuron's credit is the covariance over members of its bit
+ * with the fitness; an output's is the fitness's slope in its score. */
+int bf_evaluate(const bf_backend *backend, const bf_trial *trial, size_t threads);
+
+typedef struct {
+    float rate, momentum_decay, variance_decay, logit_limit;
+} bf_adam;
+
+/* Moves the logits along credit' x (input - its mean) and writes each neuron's summed credit. The input is either
+ * `bits` [rows][words], or, where that is NULL, `activity` [words][rows][64]. */
+int bf_update(const bf_backend *backend, const bf_weights *weights, const bf_adam *adam, const float *credit,
+              const uint64_t *bits, const float *activity, size_t rows, float *totals, size_t threads);
+
+#endif

@@ -1,0 +1,143 @@
+/* A pool that any number of callers share. A caller posts its batch of chunks to idle workers' mailboxes and then
+ * works on it too, so it never waits for a worker that has not started. */
+#include "pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "bitfinch.h"
+
+enum {
+    MAX_WORKERS = 63,
+    SPIN_NANOSECONDS = 300000, /* spans the Python between two calls of a training step; then a worker sleeps */
+};
+
+typedef struct {
+    bf_task task;
+    const void *job;
+    size_t chunks, scratch_bytes;
+    atomic_size_t next_chunk, finished_helpers;
+    atomic_int status;
+} batch;
+
+typedef struct {
+    _Alignas(64) _Atomic(batch *) mailbox; /* NULL when idle, an offer, or &taken */
+    atomic_int asleep;
+    pthread_mutex_t lock;
+    pthread_cond_t wake;
+} worker;
+
+static batch taken;
+static worker workers[MAX_WORKERS];
+static atomic_size_t worker_count;
+static atomic_flag hiring = ATOMIC_FLAG_INIT;
+static pthread_once_t fork_hook = PTHREAD_ONCE_INIT;
+
+static void work_on(batch *work) {
+    void *memory = malloc(work->scratch_bytes + 64);
+    if (!memory) {
+        work->status = BF_NO_MEMORY;
+        return;
+    }
+    void *scratch = (void *)(((uintptr_t)memory + 63) & ~(uintptr_t)63);
+    for (size_t chunk; (chunk = work->next_chunk++) < work->chunks;) {
+        int status = work->task(work->job, chunk, scratch);
+        if (status != BF_OK) work->status = status;
+    }
+    free(memory);
+}
+
+static int64_t nanoseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static void await_offer(worker *self) {
+    for (int64_t until = nanoseconds() + SPIN_NANOSECONDS; nanoseconds() < until; sched_yield())
+        if (self->mailbox) return;
+    pthread_mutex_lock(&self->lock);
+    self->asleep = 1;
+    if (!self->mailbox) pthread_cond_wait(&self->wake, &self->lock);
+    self->asleep = 0;
+    pthread_mutex_unlock(&self->lock);
+}
+
+static void *serve(void *argument) {
+    worker *self = argument;
+    for (;;) {
+        await_offer(self);
+        batch *work = self->mailbox;
+        if (!work || !atomic_compare_exchange_strong(&self->mailbox, &work, &taken)) continue;
+        work_on(work);
+        self->mailbox = NULL;
+        work->finished_helpers++; /* the batch may be gone after this */
+    }
+    return NULL;
+}
+
+/* A forked child has none of the threads, so it hires its own. */
+static void forget_workers(void) {
+    worker_count = 0;
+    atomic_flag_clear(&hiring);
+}
+
+static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_workers); }
+
+/* Failing to hire only makes a job slower. */
+static void hire(size_t wanted) {
+    pthread_once(&fork_hook, watch_forks);
+    if (atomic_flag_test_and_set(&hiring)) return;
+    sigset_t all, previous; /* signals such as Ctrl-C belong to Python's threads */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    while (worker_count < wanted) {
+        worker *recruit = &workers[worker_count];
+        pthread_t thread;
+        recruit->mailbox = NULL;
+        recruit->asleep = 0;
+        pthread_mutex_init(&recruit->lock, NULL);
+        pthread_cond_init(&recruit->wake, NULL);
+        if (pthread_create(&thread, NULL, serve, recruit) != 0) break;
+        pthread_detach(thread);
+        worker_count++;
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    atomic_flag_clear(&hiring);
+}
+
+static int offer(worker *helper, batch *work) {
+    batch *idle = NULL;
+    if (!atomic_compare_exchange_strong(&helper->mailbox, &idle, work)) return 0;
+    if (helper->asleep) {
+        pthread_mutex_lock(&helper->lock);
+        pthread_mutex_unlock(&helper->lock);
+        pthread_cond_signal(&helper->wake);
+    }
+    return 1;
+}
+
+int bf_parallel(bf_task task, const void *job, size_t chunks, size_t scratch_bytes, size_t threads) {
+    batch work = {task, job, chunks, scratch_bytes, 0, 0, BF_OK};
+    worker *helpers[MAX_WORKERS];
+    size_t offers = 0, accepted = 0;
+    if (threads > chunks) threads = chunks;
+    if (threads > 1) {
+        size_t wanted = threads - 1 < MAX_WORKERS ? threads - 1 : MAX_WORKERS;
+        if (worker_count < wanted) hire(wanted);
+        for (size_t i = 0; i < worker_count && offers < wanted; i++)
+            if (offer(&workers[i], &work)) helpers[offers++] = &workers[i];
+    }
+    work_on(&work);
+    for (size_t i = 0; i < offers; i++) {
+        batch *untaken = &work;
+        accepted += !atomic_compare_exchange_strong(&helpers[i]->mailbox, &untaken, NULL);
+    }
+    while (work.finished_helpers < accepted) sched_yield();
+    return work.status;
+}

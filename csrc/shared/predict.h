@@ -1,0 +1,76 @@
+/* A chunk of rows through the encoder and every layer. */
+
+static void fire(const bf_layer *layer, const uint64_t *bits, size_t rows, int32_t *mismatches, uint64_t *out) {
+    size_t blocks = BLOCKS(layer->neurons);
+    for (size_t block = 0; block < blocks; block++) {
+        size_t lanes = lanes_in(layer->neurons, block);
+        count_mismatches(bits, layer->words, rows, block_at(layer->weights, layer->words, block), lanes, mismatches,
+                         BF_BLOCK);
+        const int32_t *limits = layer->limits + block * BF_BLOCK;
+        for (size_t row = 0; row < rows; row++)
+            out[row * blocks + block] = greater32(limits, mismatches + row * BF_BLOCK) & UINT64_MAX >> (64 - lanes);
+    }
+}
+
+static void score(const bf_network *network, const uint64_t *bits, size_t rows, int32_t *mismatches, float *out) {
+    const bf_layer *layer = &network->layers[network->depth - 1];
+    for (size_t block = 0; block < BLOCKS(layer->neurons); block++) {
+        size_t lanes = lanes_in(layer->neurons, block);
+        count_mismatches(bits, layer->words, rows, block_at(layer->weights, layer->words, block), lanes, mismatches,
+                         BF_BLOCK);
+        for (size_t lane = 0, at = block * BF_BLOCK; lane < lanes; lane += FLOATS, at += FLOATS) {
+            floats scale = AT(const floats, network->scale + at), bias = AT(const floats, network->bias + at);
+            for (size_t row = 0; row < rows; row++) {
+                ints sum = network->last_inputs - 2 * AT(ints, mismatches + row * BF_BLOCK + lane);
+                AT(floats, out + row * PADDED(layer->neurons) + at) = TO_FLOATS(sum) * scale + bias;
+            }
+        }
+    }
+}
+
+static intptr_t first_highest(const float *scores, size_t count) {
+    floats top = AT(const floats, scores);
+    ints start = {0};
+    for (size_t i = FLOATS; i < count; i += FLOATS) {
+        floats next = AT(const floats, scores + i);
+        ints higher = next > top;
+        start = (higher & (int32_t)i) | (~higher & start);
+        top = choose(higher, next, top);
+    }
+    float tops[FLOATS], highest = top[0];
+    int32_t starts[FLOATS], best = INT32_MAX;
+    AT(floats, tops) = top;
+    AT(ints, starts) = start;
+    for (size_t lane = 1; lane < FLOATS; lane++) highest = MAX(highest, tops[lane]);
+    for (int32_t lane = 0; lane < FLOATS; lane++) {
+        int32_t index = (starts[lane] + lane) | (tops[lane] < highest ? INT32_MAX : 0);
+        best = MIN(best, index);
+    }
+    return best;
+}
+
+static int predict(const void *context, size_t chunk, void *memory) {
+    const predict_job *job = context;
+    const bf_network *network = job->network;
+    predict_scratch scratch = carve_predict(job, (uintptr_t)memory);
+    size_t first = chunk * PREDICT_ROWS, rows = MIN(PREDICT_ROWS, job->rows - first);
+    if (!network) return encode(job, first, rows, &scratch, job->bits + first * job->encoder->words);
+
+    const uint64_t *bits = scratch.bits[0];
+    if (job->kind == BF_BITS) bits = (const uint64_t *)job->x + first * job->encoder->words;
+    else if (encode(job, first, rows, &scratch, scratch.bits[0]) != BF_OK) return BF_BAD_VALUE;
+    for (size_t i = 1; i < network->depth; i++) {
+        fire(&network->layers[i - 1], bits, rows, scratch.mismatches, scratch.bits[i % 2]);
+        bits = scratch.bits[i % 2];
+    }
+
+    const bf_layer *last = &network->layers[network->depth - 1];
+    for (size_t row = 0; row < rows; row++) {
+        if (row % SCORE_ROWS == 0)
+            score(network, bits + row * last->words, MIN(SCORE_ROWS, rows - row), scratch.mismatches, scratch.scores);
+        const float *scores = scratch.scores + row % SCORE_ROWS * PADDED(last->neurons);
+        if (job->scores) memcpy(job->scores + (first + row) * last->neurons, scores, last->neurons * sizeof(float));
+        if (job->best) job->best[first + row] = first_highest(scores, last->neurons);
+    }
+    return BF_OK;
+}

@@ -1,0 +1,25 @@
+"""The errors that a user can cause."""
+
+from numbers import Integral
+
+
+class BitfinchError(Exception):
+    """Something wrong with the data, a file or a setting. The message names the cause."""
+
+
+class CellError(BitfinchError):
+    """A fault in one value. A caller that read the rows from a file can name the line instead of the row."""
+
+    def __init__(self, row: int, column: str, problem: str) -> None:
+        super().__init__(row, column, problem)
+        self.row, self.column, self.problem = row, column, problem
+
+    def __str__(self) -> str:
+        return f"row {self.row}, {self.column}: {self.problem}"
+
+
+def whole_number(name: str, value: object, low: int, high: int) -> int:
+    """Return a setting as an int, if it is one within its limits."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise BitfinchError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
+    return int(value)

@@ -1,0 +1,1 @@
+"""From users' rows to bits, and from their labels to class numbers."""

@@ -1,0 +1,67 @@
+"""What one typed or stored value means: a number, a word, or nothing."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bitfinch.errors import CellError
+from bitfinch.kernels.arrays import Array
+
+_MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+
+def word(value: object) -> str | None:
+    """The spelling under which values are the same: case, spacing and `1.0` against `1` aside. None if missing."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    text = " ".join(str(value).split()).casefold()
+    if value is None or text in _MISSING:
+        return None
+    whole, point, fraction = text.partition(".")
+    return whole if point and not fraction.strip("0") and whole.lstrip("-").isdecimal() else text
+
+
+def number(value: Any) -> float:
+    """NaN if missing; a moment in time is its seconds since 1970. Raises ValueError for other text."""
+    text = word(value)
+    if text is None:
+        return math.nan
+    if text in _TRUTH:
+        return _TRUTH[text]
+    if "_" in text:  # float() would read 2024_01 as one number
+        raise ValueError(text)
+    if text[4:5] == text[7:8] == "-":
+        from datetime import UTC, datetime
+
+        moment = datetime.fromisoformat(text.upper())
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return float(text)
+
+
+def is_number(value: object) -> bool:
+    try:
+        number(value)
+    except ValueError:
+        return False
+    return True
+
+
+def map_cells(function: Callable[[Any], Any], values: Array, dtype: type) -> Array:
+    """Apply a function once to each distinct value."""
+    cells = values.astype(object).tolist() if values.dtype.kind != "M" else values.astype(str).tolist()
+    results = {cell: function(cell) for cell in dict.fromkeys(cells)}
+    return np.fromiter(map(results.__getitem__, cells), dtype, len(cells))
+
+
+def numbers(values: Array, column: str) -> Array:
+    """A column as numbers, with NaN where it is missing."""
+    if values.dtype.kind in "biuf":
+        return values
+    try:
+        return map_cells(number, values, float)
+    except ValueError:
+        row = int(map_cells(is_number, values, bool).argmin())
+        raise CellError(row, column, f'"{values[row]}" is not a number') from None

@@ -1,0 +1,184 @@
+"""All of a model's preprocessing: from a row in the user's own units to bits."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bitfinch.errors import BitfinchError, CellError
+from bitfinch.inputs import cells
+from bitfinch.inputs.rows import Table, as_rows, describe_column, find_columns
+from bitfinch.kernels.arrays import Array
+from bitfinch.kernels.encoding import BitTests
+from bitfinch.kernels.native import BadValueError
+
+MAX_COLUMNS = 1 << 18
+MAX_BITS = 1 << 20
+_CHUNK_VALUES = 1 << 19  # rows that need converting go in pieces of this size, which stay in cache
+_KERNEL_TYPES = (np.dtype(np.uint8), np.dtype(np.float32))
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """The bits are, in order: for each of `levels`, whether each column reaches it; for each column, whether it
+    reaches each of its own `cuts` (a text column: whether it is that word); and whether each of `missing` is."""
+
+    shape: tuple[int, ...]  # of one row
+    levels: Array
+    cut_counts: Array  # by column; empty if no column has cuts
+    cuts: Array
+    missing: Array  # column numbers
+    names: tuple[str, ...] | None = None
+    vocabularies: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    origins: Mapping[int, float] = field(default_factory=dict)  # subtracted first, where float32 is too coarse
+
+    def __post_init__(self) -> None:
+        columns = self.columns
+        if not (self.shape and min(self.shape) > 0 and columns <= MAX_COLUMNS and 0 < self.width <= MAX_BITS):
+            raise BitfinchError(f"a row may have 1 to {MAX_COLUMNS:,} values and become 1 to {MAX_BITS:,} bits")
+        if not (
+            len(self.cut_counts) in (0, columns)
+            and self.cut_counts.sum(dtype=np.int64) == len(self.cuts)
+            and np.isfinite([*self.origins.values()]).all()
+            and np.isfinite(np.append(self.levels, self.cuts)).all()
+            and all(0 <= column < columns for column in [*self.missing.tolist(), *self.vocabularies, *self.origins])
+            and (self.names is None or len(self.names) == columns)
+        ):
+            raise BitfinchError("the encoder's parts do not fit together")
+
+    @cached_property
+    def columns(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) * self.columns + len(self.cuts) + len(self.missing)
+
+    @cached_property
+    def bit_columns(self) -> Array:
+        """The column that each bit tests."""
+        every = np.arange(self.columns)
+        own = np.repeat(every[: len(self.cut_counts)], self.cut_counts.astype(np.intp))
+        return np.concatenate([np.tile(every, len(self.levels)), own, self.missing.astype(np.intp)])
+
+    @cached_property
+    def bounds(self) -> tuple[Array, Array]:
+        """The lowest and highest value that sets each bit. A missing value counts as minus infinity."""
+        low = np.concatenate([np.repeat(self.levels, self.columns), self.cuts, np.full(len(self.missing), -np.inf)])
+        is_text = np.zeros(self.columns, bool)
+        is_text[list(self.vocabularies)] = True
+        return low, np.where(is_text[self.bit_columns] | np.isinf(low), low, np.inf)
+
+    @cached_property
+    def used(self) -> Array:
+        """Which columns have bits. The others, such as constants and identifiers, may hold anything."""
+        return np.bincount(self.bit_columns, minlength=self.columns) > 0
+
+    @cached_property
+    def _may_be_missing(self) -> Array:
+        allowed: Array = ~self.used
+        allowed[self.missing] = True
+        return allowed
+
+    @cached_property
+    def tests(self) -> BitTests:
+        return BitTests(self.bit_columns, *self.bounds, self._may_be_missing)
+
+    @cached_property
+    def _plain_shapes(self) -> tuple[tuple[int, ...], ...]:
+        return () if self.vocabularies or self.origins else (self.shape, (self.columns,))
+
+    def takes_as_is(self, x: Any) -> bool:
+        """Whether the kernel can read these rows where they lie."""
+        return (
+            type(x) is np.ndarray
+            and x.dtype in _KERNEL_TYPES
+            and x.shape[1:] in self._plain_shapes
+            and x.flags.c_contiguous
+        )
+
+    def encode(self, x: Any, threads: int = 1) -> Array:
+        """Packed bits, uint64 (rows, words)."""
+        return self.apply(lambda chunk: self.tests.encode(chunk, threads), x)
+
+    def apply(self, kernel: Callable[[Array], Array], x: Any) -> Array:
+        """Run a kernel on the rows, converted as it needs them, and join its results."""
+        results: list[Array] = []
+        for chunk in [x] if self.takes_as_is(x) else self._converted(as_rows(x)):
+            try:
+                results.append(kernel(chunk))
+            except BadValueError:
+                raise self._bad_value(chunk, sum(map(len, results))) from None
+        return results[0] if len(results) == 1 else np.concatenate(results)
+
+    def _converted(self, rows: Array | Table) -> Iterator[Array]:
+        count, step = rows.shape[0], max(1, _CHUNK_VALUES // self.columns)
+        if count == 0:
+            yield np.empty((0, self.columns), np.float32)
+            return
+        if isinstance(rows, Table) or not self._plain_shapes:
+            columns = [self._as_numbers(index, values) for index, values in self._used_columns(rows)]
+            for start in range(0, count, step):
+                chunk = np.zeros((self.columns, min(step, count - start)), np.float32)
+                for index, values in zip(np.flatnonzero(self.used), columns, strict=True):
+                    chunk[index] = narrow(values[start : start + step])
+                yield np.ascontiguousarray(chunk.T)
+        else:
+            self._check_shape(rows.shape)
+            for start in range(0, count, step):
+                yield narrow(rows[start : start + step])
+
+    def _check_shape(self, shape: tuple[int, ...]) -> None:
+        row = [size for size in shape[1:] if size != 1]
+        # A flat row fits any shape of its size, but (3, 32, 32) is not (32, 32, 3).
+        own = [size for size in self.shape if size != 1]
+        if math.prod(row) == self.columns and (len(row) < 2 or len(own) < 2 or row == own):
+            return
+        hint = "; for one example, pass [row]" if math.prod(shape) == self.columns else ""
+        wanted, given = (" x ".join(map(str, sizes)) or "1" for sizes in (self.shape, shape[1:]))
+        raise BitfinchError(f"the model takes {wanted} values a row, but these rows have {given}{hint}")
+
+    def _used_columns(self, rows: Array | Table) -> list[tuple[int, Array]]:
+        used = np.flatnonzero(self.used).tolist()
+        if not (isinstance(rows, Table) and rows.names and self.names):
+            self._check_shape(rows.shape)
+            columns = rows.columns if isinstance(rows, Table) else rows.reshape(len(rows), -1).T
+            return [(index, columns[index]) for index in used]
+        wanted = [self.names[index] for index in used]
+        places = find_columns(wanted, rows.names)
+        if absent := [f'"{name}"' for name, place in zip(wanted, places, strict=True) if place is None]:
+            more = f" and {len(absent) - 5} more" if len(absent) > 5 else ""
+            raise BitfinchError(f"the model needs columns that the data lacks: {', '.join(absent[:5])}{more}")
+        return [(index, rows.columns[place]) for index, place in zip(used, places, strict=True) if place is not None]
+
+    @cached_property
+    def _codes(self) -> dict[int, dict[str | None, float]]:
+        return {
+            column: {None: math.nan} | {text: code for code, text in enumerate(vocabulary)}
+            for column, vocabulary in self.vocabularies.items()
+        }
+
+    def _as_numbers(self, index: int, values: Array) -> Array:
+        if index in self.vocabularies:  # an unknown word sets no bit
+            return cells.map_cells(lambda cell: self._codes[index].get(cells.word(cell), -1), values, np.float32)
+        values = cells.numbers(values, describe_column(self.names, index))
+        return values.astype(np.float64) - self.origins[index] if index in self.origins else values
+
+    def _bad_value(self, chunk: Array, first_row: int) -> CellError:
+        values = chunk.reshape(len(chunk), -1)
+        row, column = np.argwhere(np.isinf(values) | np.isnan(values) & ~self._may_be_missing)[0].tolist()
+        missing = "the value is missing, and the model never saw this column empty in training"
+        problem = missing if np.isnan(values[row, column]) else TOO_LARGE
+        return CellError(first_row + row, describe_column(self.names, column), problem)
+
+
+TOO_LARGE = "the value is infinite, or beyond 3e38"
+
+
+def narrow(values: Array) -> Array:
+    """Contiguous values of a type that the kernel reads."""
+    with np.errstate(over="ignore"):  # the kernel reports what becomes infinite
+        return np.ascontiguousarray(values, np.uint8 if values.dtype in (np.uint8, np.bool_) else np.float32)

@@ -1,0 +1,88 @@
+"""From the user's labels to class numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from bitfinch.errors import BitfinchError, CellError
+from bitfinch.inputs import cells
+from bitfinch.inputs.rows import as_array
+from bitfinch.kernels.arrays import Array
+
+MAX_CLASSES = 4096
+MAX_LABEL_LENGTH = 1000
+LABEL = "the label"
+
+
+def _distinct(y: Any, rows: int) -> tuple[Array, Array]:
+    """The sorted distinct labels, and which of them each row has."""
+    labels = as_array(y, "the labels")
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise BitfinchError(f"the labels must be one value a row (not one-hot), but their shape is {labels.shape}")
+    if len(labels) != rows:
+        raise BitfinchError(f"there are {rows:,} rows but {len(labels):,} labels")
+    if rows == 0:
+        raise BitfinchError("the data set is empty")
+    if labels.dtype.kind not in "biu":
+        for row in np.flatnonzero(cells.map_cells(is_unlabelled, labels, bool))[:1]:
+            raise CellError(int(row), LABEL, "it is missing")
+    if labels.dtype.kind == "O":
+        labels = np.array(labels.tolist())
+    if labels.dtype.kind not in "biufU":
+        labels = np.char.decode(labels, errors="replace") if labels.dtype.kind == "S" else labels.astype(str)
+    distinct = np.unique(labels)
+    return distinct, np.searchsorted(distinct, labels).astype(np.int32)
+
+
+def is_unlabelled(label: object) -> bool:
+    """As text, "NA" or "?" may well be a class, so only what is empty counts."""
+    return not label.strip() if isinstance(label, str | bytes) else cells.word(label) is None
+
+
+def fit_labels(y: Any, rows: int) -> tuple[Array, Array]:
+    """The classes, and each row's class number."""
+    classes, numbers = _distinct(y, rows)
+    if len(classes) < 2:
+        raise BitfinchError(f'every row has the label "{classes[0]}"; training needs two classes or more')
+    if classes.dtype.kind == "f" and not np.isfinite(classes).all():
+        raise BitfinchError("a label is infinite")
+    if classes.dtype.kind == "U" and np.char.str_len(classes).max() > MAX_LABEL_LENGTH:
+        raise BitfinchError(f"a label is longer than {MAX_LABEL_LENGTH:,} characters")
+    measured = classes.dtype.kind == "f" and len(classes) > 20 and (classes % 1).any()
+    if measured or len(classes) > MAX_CLASSES:
+        raise BitfinchError(
+            f"the labels have {len(classes):,} different values, such as {classes[len(classes) // 2]}. "
+            f"They must be classes, {MAX_CLASSES:,} at most, and not measurements or identifiers"
+        )
+    return classes, numbers
+
+
+def find_labels(classes: Array, labels: list[Any]) -> list[int]:
+    """Each label's class number, spelled exactly so or else alike, or -1."""
+    exact = {label: index for index, label in enumerate(classes.tolist())}
+    if all(label in exact for label in labels):
+        return [exact[label] for label in labels]
+    alike: dict[str | None, int] = {}
+    for label, index in exact.items():
+        alike[label_key(label)] = -1 if label_key(label) in alike else index
+    return [exact.get(label, alike.get(label_key(label), -1)) for label in labels]
+
+
+def label_key(label: object) -> str:
+    return cells.word(label) or str(label).strip().casefold()
+
+
+def class_numbers(classes: Array, y: Any, rows: int) -> Array:
+    """Each row's class number in a model that exists already."""
+    distinct, which = _distinct(y, rows)
+    numbers: Array = np.array(find_labels(classes, distinct.tolist()), np.int32)[which]
+    for row in np.flatnonzero(numbers < 0)[:1]:
+        raise CellError(int(row), LABEL, unknown_label(distinct[which[row]], classes))
+    return numbers
+
+
+def unknown_label(label: object, classes: Array) -> str:
+    more = f" and {len(classes) - 12:,} more" if len(classes) > 12 else ""
+    return f'"{label}" is not one of the model\'s classes ({", ".join(map(str, classes[:12]))}{more})'

@@ -1,0 +1,175 @@
+"""The buffers and inner loops of NES: draw weights, run a population forward, and move the logits."""
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bitfinch.kernels import native
+from bitfinch.kernels.arrays import BLOCK, Array, blocks, padded, zeros
+from bitfinch.kernels.native import ffi, lib, pointer
+
+LEVELS_PER_SIGMA = 32  # threshold noise is 8-bit, in these units
+MAX_MEMBERS, MAX_ROWS = 1024, 4096  # beyond these, the kernel's 16-bit sums could overflow
+NOISE_BLOCKS = 32  # a draw of threshold noise starts at one of this many blocks
+
+
+class Adam(NamedTuple):
+    rate: float
+    momentum_decay: float
+    variance_decay: float
+    logit_limit: float
+
+
+def _shuffled(count: int, seed: int) -> Array:
+    # The legacy generator is the one whose stream numpy promises to keep.
+    return np.random.RandomState(seed).permutation(count)
+
+
+@cache
+def weight_noise() -> Array:
+    """Logistic quantiles in random order. A logit exceeds one with probability (1 + tanh(logit)) / 2."""
+    size = lib.BF_NOISE_STARTS
+    share = (_shuffled(size, 0) + 0.5) / size
+    table = zeros(np.float32, size + BLOCK)
+    table[:] = np.resize(np.round(np.arctanh(2 * share - 1), 4), size + BLOCK)  # rounded, so every libm agrees
+    return table
+
+
+@cache
+def threshold_noise(members: int, block_count: int) -> Array:
+    """int8 (blocks, members, 64). Over the members, each neuron meets every Gaussian quantile once, in mirrored pairs."""
+    from statistics import NormalDist
+
+    half = members // 2
+    quantiles = [round(NormalDist().inv_cdf((i + 0.5) / members) * LEVELS_PER_SIGMA) for i in range(half)]
+    random = np.random.RandomState(1)
+    order = random.random_sample((block_count, BLOCK, half)).argsort(axis=2)
+    drawn = (np.array(quantiles)[order] * (2 * random.randint(2, size=order.shape, dtype=np.int8) - 1)).swapaxes(1, 2)
+    table = zeros(np.int8, block_count, members, BLOCK)
+    table[:, :half], table[:, half:] = drawn, -drawn - 1  # a level fires above the noise, so -1/2 is the middle
+    return table
+
+
+class WeightSearch:
+    """One layer's logits with their Adam moments, as (blocks, inputs, 64), and the weights last drawn from them."""
+
+    def __init__(self, inputs: int, neurons: int, threads: int) -> None:
+        if inputs < 1 or neurons < 1:
+            raise ValueError("a layer needs inputs and neurons")
+        self.inputs, self.neurons, self.threads, self.backend = inputs, neurons, threads, native.backend()
+        shape = (blocks(neurons), inputs, BLOCK)
+        self.logits, self.momentum, self.variance = (zeros(np.float32, *shape) for _ in range(3))
+        self.input_mean = zeros(np.float32, inputs)
+        self._centres, self._drawn = zeros(np.float32, padded(neurons)), zeros(np.uint64, padded(neurons), blocks(inputs))
+        self._pointers = {name: pointer("float", getattr(self, name), *shape) for name in ("logits", "momentum", "variance")}
+        self._pointers["input_mean"] = pointer("float", self.input_mean, inputs)
+        self.struct = ffi.new("bf_weights *", {"inputs": inputs, "neurons": neurons} | self._pointers)
+        self.drawn = ffi.from_buffer("uint8_t[]", self._drawn)
+        self._centres_pointer, self._noise = ffi.from_buffer("float[]", self._centres), _noise_pointer(weight_noise())
+        self._no_noise = _noise_pointer(zeros(np.float32, len(weight_noise())))
+
+    def blocked(self, matrix: Array) -> Array:
+        """A (neurons, inputs) matrix in the logits' layout."""
+        whole = np.zeros((padded(self.neurons), self.inputs), matrix.dtype)
+        whole[: self.neurons] = matrix
+        return np.ascontiguousarray(whole.reshape(-1, BLOCK, self.inputs).swapaxes(1, 2))
+
+    def draw(self, key: int | None, packed: bool) -> Array:
+        """Draw weights, or with no key take the logits' signs. Returns each neuron's sum on the mean input."""
+        noise = self._no_noise if key is None else self._noise
+        native.check(
+            lib.bf_draw(self.backend, self.struct, noise, key or 0, packed, self.drawn, self._centres_pointer, self.threads)
+        )
+        return self._centres[: self.neurons]
+
+    def signs(self) -> tuple[Array, Array]:
+        """The most likely weights, packed (neurons, words), and their sums on the mean input."""
+        centres = self.draw(None, packed=False).copy()
+        return self._drawn[: self.neurons].copy(), centres
+
+
+def _noise_pointer(table: Array) -> Any:
+    return pointer("float", table, lib.BF_NOISE_STARTS + BLOCK)
+
+
+class TrialLayer:
+    """What a population needs of one layer, and what it finds there."""
+
+    def __init__(self, weights: WeightSearch, members: int, max_rows: int) -> None:
+        self.weights = weights
+        width = padded(weights.neurons)
+        self.buffers = {name: zeros(np.float32, width) for name in ("gain", "offset")}
+        self.buffers |= {name: zeros(np.float32, max_rows * width) for name in ("activity", "credit")}
+        self.buffers["mismatches"] = zeros(np.int32, max_rows, width)
+        self.gain, self.offset = self.buffers["gain"][: weights.neurons], self.buffers["offset"][: weights.neurons]
+        self.totals = zeros(np.float32, weights.neurons)
+        self.totals_pointer = ffi.from_buffer("float[]", self.totals)
+        self.noise = ffi.from_buffer("int8_t[]", threshold_noise(members, blocks(weights.neurons) + NOISE_BLOCKS))
+
+    def fields(self) -> dict[str, Any]:
+        sizes = {"words": blocks(self.weights.inputs), "neurons": self.weights.neurons, "weights": self.weights.drawn}
+        return sizes | {
+            name: ffi.from_buffer("int32_t[]" if name == "mismatches" else "float[]", buffer)
+            for name, buffer in self.buffers.items()
+        }
+
+
+class Population:
+    """Networks that share the drawn weights and differ in their thresholds' noise."""
+
+    def __init__(self, weights: Sequence[WeightSearch], members: int, max_rows: int) -> None:
+        chained = all(a.neurons == b.inputs and a.backend == b.backend for a, b in pairwise(weights))
+        if len(weights) < 2 or not chained or members not in range(32, MAX_MEMBERS + 1, 32) or max_rows > MAX_ROWS:
+            raise ValueError("the kernel cannot run this population")
+        self.layers = [TrialLayer(layer, members, max_rows) for layer in weights]
+        self._members, self._max_rows = members, max_rows
+        self._backend, self._threads = weights[0].backend, weights[0].threads
+        self._layers = ffi.new("bf_trial_layer[]", [layer.fields() for layer in self.layers])
+        self._results = zeros(np.float32, 2, max_rows)
+        fitness, sharpening = (ffi.from_buffer("float[]", result) for result in self._results)
+        sizes = {"depth": len(weights), "members": members}
+        self._trial = ffi.new("bf_trial *", sizes | {"layers": self._layers, "fitness": fitness, "sharpening": sharpening})
+        self._bits: Any = None
+
+    def evaluate(self, bits: Array, allowed: Array, importance: Array, key: int, observed_rows: int) -> Array:
+        """Run every member on every row and credit the neurons. Returns the rows' fitness, and their slope in the
+        log of the scores' scale. Hidden layers must have been drawn packed, and the last one not."""
+        trial, rows = self._trial, len(bits)
+        if not (0 < rows <= self._max_rows and 0 <= observed_rows <= rows):
+            raise ValueError(f"the population takes 1 to {self._max_rows} rows")
+        trial.bits = self._bits = pointer("uint64_t", bits, rows, self._layers[0].words)
+        trial.allowed = pointer("uint8_t", allowed, rows, self.layers[-1].weights.neurons)
+        trial.importance = pointer("float", importance, rows)
+        trial.rows, trial.observed_rows = rows, observed_rows
+        for index, layer in enumerate(self.layers[:-1]):
+            start = (key >> 5 * (index % 6)) % NOISE_BLOCKS
+            self._layers[index].noise = layer.noise + start * self._members * BLOCK
+        native.check(lib.bf_evaluate(self._backend, trial, self._threads))
+        return self._results[:, :rows]
+
+    def update(self, index: int, adam: Adam) -> Array:
+        """Step one layer's logits along the last evaluation's credit. Returns each neuron's summed credit."""
+        layer = self.layers[index]
+        bits, activity = (ffi.NULL, self._layers[index - 1].activity) if index else (self._bits, ffi.NULL)
+        credit, rows, settings = self._layers[index].credit, self._trial.rows, ffi.new("bf_adam *", adam)
+        native.check(
+            lib.bf_update(
+                self._backend, layer.weights.struct, settings, credit, bits, activity, rows, layer.totals_pointer, self._threads
+            )
+        )
+        return layer.totals
+
+    def sums(self, index: int) -> Array:
+        """A hidden layer's sums in the first member, (observed rows, neurons)."""
+        layer = self.layers[index]
+        return layer.weights.inputs - 2 * layer.buffers["mismatches"][: self._trial.observed_rows, : layer.weights.neurons]
+
+    def per_row(self, index: int, name: str, rows: int) -> Array:
+        """A layer's "credit" or "activity" on the first rows of the last evaluation, (rows, neurons)."""
+        layer = self.layers[index]
+        neurons = layer.weights.neurons
+        values = layer.buffers[name][: self._trial.rows * padded(neurons)].reshape(blocks(neurons), -1, BLOCK)
+        return values[:, :rows].swapaxes(0, 1).reshape(rows, -1)[:, :neurons]

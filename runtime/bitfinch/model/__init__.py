@@ -1,0 +1,1 @@
+"""Models: their operations, running them, and the .finch file."""

@@ -1,0 +1,152 @@
+"""A model's parts as the structure and tensors of a .finch file, and back."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from bitfinch.inputs.encoder import Encoder
+from bitfinch.inputs.labels import MAX_CLASSES, MAX_LABEL_LENGTH
+from bitfinch.kernels.arrays import Array, pack_bits, unpack_bits
+from bitfinch.model import container
+from bitfinch.model.chain import MAX_NEURONS
+from bitfinch.model.memory import LearningSection, Summary
+from bitfinch.model.operations import Affine, Linear, Operation, Threshold
+
+KIND, VERSION = "bitfinch model", 1
+_ENCODER_TENSORS = {"levels": np.float32, "cut_counts": np.uint16, "cuts": np.float32, "missing": np.uint32}
+_LABEL_TYPES = {"bool", "str", *(f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64))}
+T = TypeVar("T")
+
+
+class Parts(NamedTuple):
+    encoder: Encoder
+    operations: tuple[Operation, ...]
+    labels: Array
+    learning: LearningSection | None
+    target: str | None
+
+
+def to_bytes(parts: Parts) -> bytes:
+    tensors: dict[str, Array] = {}
+    structure = {
+        "encoder": _write_encoder(parts.encoder, tensors),
+        "operations": [_write_operation(one, f"{number}.", tensors) for number, one in enumerate(parts.operations, 1)],
+        "labels": _write_labels(parts.labels),
+        "learning": parts.learning and _write_learning(parts.learning, tensors),
+        "target": parts.target,
+    }
+    return container.pack(KIND, VERSION, structure, tensors)
+
+
+def from_bytes(content: bytes) -> Parts:
+    structure, arrays = container.unpack(content, KIND, VERSION)
+    tensors = _Tensors(arrays)
+    encoder = _read_encoder(structure["encoder"], tensors)
+    return Parts(
+        encoder,
+        tuple(_read_operation(one, f"{number}.", tensors) for number, one in enumerate(structure["operations"], 1)),
+        _read_labels(structure["labels"]),
+        None if structure["learning"] is None else _read_learning(structure["learning"], tensors),
+        None if structure["target"] is None else _typed(structure["target"], str),
+    )
+
+
+class _Tensors(dict[str, Array]):
+    def vector(self, name: str, dtype: type[np.generic]) -> Array:
+        """An empty tensor is left out of the file."""
+        tensor = self.get(name, np.empty(0, dtype))
+        if tensor.dtype != dtype or tensor.ndim != 1:
+            raise ValueError(f"tensor {name} has the wrong type")
+        return tensor
+
+
+def _typed(value: object, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise TypeError(f"{value!r:.40} is not of type {kind.__name__}")
+    return value
+
+
+def _all_typed(values: object, kind: type[T]) -> tuple[T, ...]:
+    return tuple(_typed(value, kind) for value in _typed(values, list))
+
+
+def _write_encoder(encoder: Encoder, tensors: dict[str, Array]) -> dict[str, Any]:
+    tensors |= {f"encoder.{name}": getattr(encoder, name) for name in _ENCODER_TENSORS if len(getattr(encoder, name))}
+    return {name: getattr(encoder, name) for name in ("shape", "names", "vocabularies", "origins")}
+
+
+def _read_encoder(entry: dict[str, Any], tensors: _Tensors) -> Encoder:
+    return Encoder(
+        shape=_all_typed(entry["shape"], int),
+        names=None if entry["names"] is None else _all_typed(entry["names"], str),
+        vocabularies={int(key): _all_typed(words, str) for key, words in _typed(entry["vocabularies"], dict).items()},
+        origins={int(key): _typed(origin, float) for key, origin in _typed(entry["origins"], dict).items()},
+        **{name: tensors.vector(f"encoder.{name}", dtype) for name, dtype in _ENCODER_TENSORS.items()},
+    )
+
+
+def _write_operation(operation: Operation, prefix: str, tensors: dict[str, Array]) -> dict[str, Any]:
+    entry: dict[str, Any] = {"kind": type(operation).__name__.lower(), "source": operation.source}
+    match operation:
+        case Linear(_, inputs, weights):  # rows are not padded, so a weight costs exactly one bit
+            tensors[prefix + "weights"] = np.packbits(unpack_bits(weights, inputs), bitorder="little")
+            entry["shape"] = [len(weights), inputs]
+        case Threshold(_, thresholds):
+            tensors[prefix + "thresholds"] = thresholds
+        case Affine(_, scale, bias):
+            tensors |= {prefix + "scale": scale, prefix + "bias": bias}
+    return entry
+
+
+def _read_operation(entry: dict[str, Any], prefix: str, tensors: _Tensors) -> Operation:
+    source = _typed(entry["source"], int)
+    match entry["kind"]:
+        case "linear":
+            neurons, inputs = _all_typed(entry["shape"], int)
+            stream = tensors.vector(prefix + "weights", np.uint8)
+            if not (0 < neurons <= MAX_NEURONS and inputs > 0 and len(stream) == -(-neurons * inputs // 8)):
+                raise ValueError("a layer's weights do not fit its shape")
+            flags = np.unpackbits(stream, count=neurons * inputs, bitorder="little")
+            return Linear(source, inputs, pack_bits(flags.reshape(neurons, inputs)))
+        case "threshold":
+            return Threshold(source, tensors.vector(prefix + "thresholds", np.int32))
+        case "affine":
+            return Affine(source, *(tensors.vector(prefix + name, np.float32) for name in ("scale", "bias")))
+    raise ValueError(f"there is no operation {entry['kind']!r:.40}")
+
+
+def _write_labels(labels: Array) -> dict[str, Any]:
+    kind = "str" if labels.dtype.kind == "U" else labels.dtype.name
+    if labels.dtype.kind in "iu" and labels.tolist() == list(range(labels[0], int(labels[0]) + len(labels))):
+        return {"type": kind, "first": int(labels[0]), "count": len(labels)}
+    return {"type": kind, "values": labels.tolist()}
+
+
+def _read_labels(entry: dict[str, Any]) -> Array:
+    if entry["type"] not in _LABEL_TYPES:
+        raise ValueError("the labels have no valid type")
+    values = entry["values"] if "values" in entry else range(entry["first"], entry["first"] + entry["count"])
+    if len(values) > MAX_CLASSES or any(len(str(value)) > MAX_LABEL_LENGTH for value in values):
+        raise ValueError("the labels are too many or too long")
+    return np.array(values, entry["type"])
+
+
+def _write_learning(learning: LearningSection, tensors: dict[str, Array]) -> dict[str, Any]:
+    tensors |= {f"learning.input_mean.{i}": mean.astype(np.float16) for i, mean in enumerate(learning.input_means)}
+    tensors |= {f"learning.deviation.{i}": values.astype(np.float32) for i, values in enumerate(learning.deviations)}
+    summary = learning.summary
+    shares = np.append(summary.shares.ravel(), np.zeros(summary.shares.size % 2, np.uint8))
+    tensors["learning.shares"] = shares[::2] | shares[1::2] << 4
+    tensors |= {"learning.classes": summary.classes.astype(np.uint16), "learning.sizes": summary.sizes.astype(np.uint32)}
+    return {"layers": len(learning.input_means), "softmax_scale": learning.softmax_scale}
+
+
+def _read_learning(entry: dict[str, Any], tensors: _Tensors) -> LearningSection:
+    layers = min(_typed(entry["layers"], int), len(tensors))
+    means = [tensors.vector(f"learning.input_mean.{i}", np.float16) for i in range(layers)]
+    deviations = [tensors.vector(f"learning.deviation.{i}", np.float32) for i in range(layers - 1)]
+    classes, pairs = tensors.vector("learning.classes", np.uint16), tensors.vector("learning.shares", np.uint8)
+    shape = len(classes), len(means[0])
+    shares = np.stack([pairs & 15, pairs >> 4], axis=1).ravel()[: shape[0] * shape[1]].reshape(shape)
+    summary = Summary(shares, classes, tensors.vector("learning.sizes", np.uint32))
+    return LearningSection(means, deviations, _typed(entry["softmax_scale"], float), summary)

@@ -1,0 +1,43 @@
+"""A model's learning section: what fine-tuning needs and inference does not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bitfinch.errors import BitfinchError
+from bitfinch.kernels.arrays import Array
+
+SHARE_STEPS = 15  # a cluster's mean bit is kept in 4 bits
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Aggregates of the training rows, from which rehearsal rows are sampled."""
+
+    shares: Array  # uint8 (clusters, bits): how often each input bit is set, from 0 to SHARE_STEPS
+    classes: Array  # (clusters,)
+    sizes: Array  # (clusters,): the rows behind each
+
+
+@dataclass(frozen=True, eq=False)
+class LearningSection:
+    input_means: Sequence[Array]  # of each layer, from -1 to 1
+    deviations: Sequence[Array]  # of each hidden neuron's sum
+    softmax_scale: float  # turns scores into log odds
+    summary: Summary
+
+    def check(self, widths: Sequence[int]) -> None:
+        summary = self.summary
+        if not (
+            [mean.shape for mean in self.input_means] == [(width,) for width in widths[:-1]]
+            and [deviation.shape for deviation in self.deviations] == [(width,) for width in widths[1:-1]]
+            and all((np.abs(mean) <= 1).all() for mean in self.input_means)
+            and all(((deviation > 1e-3) & (deviation < 1e7)).all() for deviation in self.deviations)
+            and 1e-9 < self.softmax_scale < 1e9
+            and summary.shares.shape == (len(summary.classes), widths[0])
+            and summary.classes.shape == summary.sizes.shape == (len(summary.classes),)
+            and (summary.classes < widths[-1]).all()
+            and (summary.sizes > 0).all()
+        ):
+            raise BitfinchError("the learning section does not fit the layers")
