@@ -23,15 +23,17 @@ BEGIN_TARGET("avx2")
 #define BYTES64(x) BYTES16(x), BYTES16(x + 16), BYTES16(x + 32), BYTES16(x + 48)
 static const _Alignas(64) uint8_t tables[256][2][16] = {BYTES64(0), BYTES64(64), BYTES64(128), BYTES64(192)};
 
+typedef uint8_t lanes32 __attribute__((vector_size(32)));
+
 INLINE __m256i load(const void *address) { return _mm256_loadu_si256((const __m256i *)address); }
 
 INLINE void count_vectors(const uint8_t *bits, size_t length, size_t rows, const uint8_t *weights, size_t vectors,
                           int32_t *out, size_t out_stride) {
     enum { ROUND_BYTES = 31 }; /* a byte adds at most 8 to an 8-bit count */
     for (size_t first = 0; first < length; first += ROUND_BYTES) {
-        __m256i counts[TILE_ROWS][2];
+        lanes32 counts[TILE_ROWS][2];
         UNROLL for (size_t row = 0; row < rows; row++)
-            UNROLL for (size_t v = 0; v < vectors; v++) counts[row][v] = _mm256_setzero_si256();
+            UNROLL for (size_t v = 0; v < vectors; v++) counts[row][v] = (lanes32){0};
         for (size_t i = first, end = MIN(length, first + ROUND_BYTES); i < end; i++) {
             UNROLL for (int half = 0; half < 2; half++) {
                 __m256i nibbles[2];
@@ -39,14 +41,16 @@ INLINE void count_vectors(const uint8_t *bits, size_t length, size_t rows, const
                     nibbles[v] = _mm256_srli_epi16(load(weights + i * BF_BLOCK + 32 * v), 4 * half) & _mm256_set1_epi8(15);
                 UNROLL for (size_t row = 0; row < rows; row++) {
                     __m256i table = _mm256_broadcastsi128_si256(*(const __m128i *)tables[bits[row * length + i]][half]);
-                    UNROLL for (size_t v = 0; v < vectors; v++) /* never saturates, but compilers cannot reorder it */
-                        counts[row][v] = _mm256_adds_epu8(counts[row][v], _mm256_shuffle_epi8(table, nibbles[v]));
+                    UNROLL for (size_t v = 0; v < vectors; v++) {
+                        counts[row][v] += (lanes32)_mm256_shuffle_epi8(table, nibbles[v]);
+                        __asm__("" : "+x"(counts[row][v])); /* regrouped sums would need too many registers */
+                    }
                 }
             }
         }
         UNROLL for (size_t row = 0; row < rows; row++) {
             uint8_t narrow[BF_BLOCK];
-            UNROLL for (size_t v = 0; v < vectors; v++) _mm256_storeu_si256((__m256i *)narrow + v, counts[row][v]);
+            UNROLL for (size_t v = 0; v < vectors; v++) memcpy(narrow + 32 * v, &counts[row][v], 32);
             UNROLL for (size_t lane = 0; lane < 32 * vectors; lane += 8) {
                 __m256i *to = (__m256i *)(out + row * out_stride + lane);
                 __m256i wide = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(narrow + lane)));

@@ -17,11 +17,17 @@ enum {
     SPIN_NANOSECONDS = 300000, /* spans the Python between two calls of a training step; then a worker sleeps */
 };
 
+/* Each thread starts on its own share of the chunks, whose data its cache may still hold, then helps with the rest. */
+typedef struct {
+    _Alignas(64) atomic_size_t handed_out;
+} share;
+
 typedef struct {
     bf_task task;
     const void *job;
-    size_t chunks, scratch_bytes;
-    atomic_size_t next_chunk, finished_helpers;
+    size_t chunks, scratch_bytes, share_count;
+    share *shares;
+    atomic_size_t started_helpers, finished_helpers;
     atomic_int status;
 } batch;
 
@@ -38,16 +44,20 @@ static atomic_size_t worker_count;
 static atomic_flag hiring = ATOMIC_FLAG_INIT;
 static pthread_once_t fork_hook = PTHREAD_ONCE_INIT;
 
-static void work_on(batch *work) {
+static void work_on(batch *work, size_t own_share) {
     void *memory = malloc(work->scratch_bytes + 64);
     if (!memory) {
         work->status = BF_NO_MEMORY;
         return;
     }
     void *scratch = (void *)(((uintptr_t)memory + 63) & ~(uintptr_t)63);
-    for (size_t chunk; (chunk = work->next_chunk++) < work->chunks;) {
-        int status = work->task(work->job, chunk, scratch);
-        if (status != BF_OK) work->status = status;
+    size_t count = work->share_count, size = (work->chunks + count - 1) / count;
+    for (size_t i = 0; i < count; i++) {
+        size_t index = (own_share + i) % count;
+        for (size_t next; (next = work->shares[index].handed_out++) < size && index * size + next < work->chunks;) {
+            int status = work->task(work->job, index * size + next, scratch);
+            if (status != BF_OK) work->status = status;
+        }
     }
     free(memory);
 }
@@ -74,7 +84,7 @@ static void *serve(void *argument) {
         await_offer(self);
         batch *work = self->mailbox;
         if (!work || !atomic_compare_exchange_strong(&self->mailbox, &work, &taken)) continue;
-        work_on(work);
+        work_on(work, ++work->started_helpers);
         self->mailbox = NULL;
         work->finished_helpers++; /* the batch may be gone after this */
     }
@@ -123,17 +133,16 @@ static int offer(worker *helper, batch *work) {
 }
 
 int bf_parallel(bf_task task, const void *job, size_t chunks, size_t scratch_bytes, size_t threads) {
-    batch work = {task, job, chunks, scratch_bytes, 0, 0, BF_OK};
-    worker *helpers[MAX_WORKERS];
-    size_t offers = 0, accepted = 0;
     if (threads > chunks) threads = chunks;
-    if (threads > 1) {
-        size_t wanted = threads - 1 < MAX_WORKERS ? threads - 1 : MAX_WORKERS;
-        if (worker_count < wanted) hire(wanted);
-        for (size_t i = 0; i < worker_count && offers < wanted; i++)
-            if (offer(&workers[i], &work)) helpers[offers++] = &workers[i];
-    }
-    work_on(&work);
+    size_t wanted = threads < 2 ? 0 : threads - 1 < MAX_WORKERS ? threads - 1 : MAX_WORKERS, offers = 0, accepted = 0;
+    worker *helpers[MAX_WORKERS];
+    share shares[MAX_WORKERS + 1];
+    for (size_t i = 0; i <= wanted; i++) atomic_init(&shares[i].handed_out, 0);
+    batch work = {task, job, chunks, scratch_bytes, wanted + 1, shares, 0, 0, BF_OK};
+    if (worker_count < wanted) hire(wanted);
+    for (size_t i = 0; offers < wanted && i < worker_count; i++)
+        if (offer(&workers[i], &work)) helpers[offers++] = &workers[i];
+    work_on(&work, 0);
     for (size_t i = 0; i < offers; i++) {
         batch *untaken = &work;
         accepted += !atomic_compare_exchange_strong(&helpers[i]->mailbox, &untaken, NULL);

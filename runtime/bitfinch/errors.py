@@ -1,6 +1,6 @@
 """The errors that a user can cause."""
 
-from numbers import Integral
+from numbers import Integral, Real
 
 
 class BitfinchError(Exception):
@@ -23,3 +23,9 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise BitfinchError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
     return int(value)
+
+
+def positive_seconds(value: object) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1e9:
+        raise BitfinchError(f"seconds must be a number above 0, not {value!r}")
+    return float(value)

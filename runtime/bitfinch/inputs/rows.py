@@ -25,7 +25,7 @@ def as_rows(x: Any) -> Array | Table:
     """A numeric array (rows, ...) where that is what the rows are, else a table."""
     if isinstance(x, Table):
         return x
-    if isinstance(x, Mapping) or hasattr(x, "columns") and hasattr(x, "items"):
+    if isinstance(x, Mapping) or (hasattr(x, "columns") and hasattr(x, "items")):
         return _named_table(list(x.items()))
     if isinstance(x, list | tuple) and x and all(isinstance(row, Mapping) for row in x):
         names = dict.fromkeys(name for row in x for name in row)

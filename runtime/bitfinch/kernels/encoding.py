@@ -1,5 +1,6 @@
 """Rows of values to rows of bits."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,12 @@ class BitTests:
         out = pointer("uint64_t", bits, len(x), self.words)
         native.check(lib.bf_encode(native.backend(), self.struct, *self.source(x), len(x), out, threads))
         return bits
+
+
+@lru_cache(maxsize=4)
+def already_encoded(width: int) -> BitTests:
+    """The encoder of a network that is only ever given bits."""
+    return BitTests(np.zeros(width, np.intp), np.zeros(width), np.zeros(width), np.zeros(1, bool))
 
 
 def _ordered(values: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bitfinch.kernels import native
 from bitfinch.kernels.arrays import Array, blocks, pad, padded, zeros
-from bitfinch.kernels.encoding import BitTests
+from bitfinch.kernels.encoding import BitTests, already_encoded
 from bitfinch.kernels.native import ffi, lib, pointer
 
 
@@ -74,6 +74,11 @@ class Network:
 
 # Looked up once: on one row, Python costs as much as the arithmetic.
 _FLOATS, _INDICES, _NULL, _predict = ffi.typeof("float[]"), ffi.typeof("intptr_t[]"), ffi.NULL, lib.bf_predict
+
+
+def nearest(bits: Array, centres: Array, width: int) -> Array:
+    """For each packed row, the first of the centres that differ from it in the fewest bits."""
+    return Network(already_encoded(width), [centres], [], np.ones(1), np.zeros(1), threads=1).best(bits)
 
 
 def repack(backend: Any, weights: Array, words: int) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,16 +41,12 @@ def weight_noise() -> Array:
 
 @cache
 def threshold_noise(members: int, block_count: int) -> Array:
-    """int8 (blocks, members, 64). Over the members, each neuron meets every Gaussian quantile once, in mirrored pairs."""
-    from statistics import NormalDist
-
-    half = members // 2
-    quantiles = [round(NormalDist().inv_cdf((i + 0.5) / members) * LEVELS_PER_SIGMA) for i in range(half)]
+    """int8 (blocks, members, 64). Over the members, each neuron meets every Gaussian quantile once."""
+    quantiles = np.floor([NormalDist(0, LEVELS_PER_SIGMA).inv_cdf((i + 0.5) / members) for i in range(members)])
     random = np.random.RandomState(1)
-    order = random.random_sample((block_count, BLOCK, half)).argsort(axis=2)
-    drawn = (np.array(quantiles)[order] * (2 * random.randint(2, size=order.shape, dtype=np.int8) - 1)).swapaxes(1, 2)
     table = zeros(np.int8, block_count, members, BLOCK)
-    table[:, :half], table[:, half:] = drawn, -drawn - 1  # a level fires above the noise, so -1/2 is the middle
+    for block in table:
+        block[:] = quantiles[random.random_sample((BLOCK, members)).argsort(axis=1)].T
     return table
 
 

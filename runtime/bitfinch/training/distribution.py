@@ -11,7 +11,7 @@ from bitfinch.kernels.search import WeightSearch
 from bitfinch.model.chain import Chain
 from bitfinch.model.memory import LearningSection, Summary
 
-START_THRESHOLD = 1.5  # standard deviations above the mean, so about 7% fire; sparse starts learn better
+START_THRESHOLD = 1.9  # deviations above the mean, so about 3% fire; sparse starts learn better
 START_SPREAD = 2.0
 RESUMED_LOGIT = 2.0  # a saved model keeps only signs
 

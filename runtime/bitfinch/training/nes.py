@@ -10,8 +10,6 @@ from bitfinch.kernels.arrays import Array
 from bitfinch.kernels.search import LEVELS_PER_SIGMA, Adam, Population
 from bitfinch.training.distribution import Distribution
 
-OBSERVE_EVERY, OBSERVED_ROWS = 8, 64  # running statistics need few rows, and their Python is not threaded
-
 
 class Batch(NamedTuple):
     bits: Array  # packed (rows, words)
@@ -26,10 +24,9 @@ class Settings:
     layer_rates: Sequence[float]  # relative to a step's rate, as are the next two; 0 freezes a layer's weights
     threshold_rate: float
     output_rate: float  # of the biases and the scale
-    track_statistics: bool = True
     momentum_decay: float = 0.9
     variance_decay: float = 0.999
-    logit_limit: float = 4.0
+    logit_limit: float = 6.0
 
 
 class Nes:
@@ -45,14 +42,12 @@ class Nes:
     def step(self, batch: Batch, rate: float, noise: float, rng: np.random.Generator) -> Array:
         """One generation. `noise` is the thresholds' spread, in deviations. Returns each row's mean fitness."""
         settings = self.settings
-        observing = settings.track_statistics and (self.steps % OBSERVE_EVERY == 0 or self.steps < OBSERVE_EVERY)
-        observed_rows = min(OBSERVED_ROWS, len(batch.bits)) if observing else 0
         self.steps += 1
 
         # Draw: the members share one set of weights, and each has its own threshold noise.
-        centres = self._draw(noise, rng)
+        self._draw(noise, rng)
         # Evaluate and credit: how does a neuron's bit vary with the fitness, over the members?
-        fitness, self._shift_credit[-1] = self._evaluate(batch, rng, observed_rows)
+        fitness, sharpening = self.population.evaluate(*batch, _key(rng), observed_rows=0)
         # Step: a weight's logit follows its neuron's credit times its centred input.
         rate *= (1 - settings.variance_decay**self.steps) ** 0.5 / (1 - settings.momentum_decay**self.steps)
         for index, share in enumerate(settings.layer_rates):
@@ -60,9 +55,8 @@ class Nes:
                 adam = Adam(rate * share, settings.momentum_decay, settings.variance_decay, settings.logit_limit)
                 self._layer_credit[index][:] = self.population.update(index, adam)
         if settings.threshold_rate or settings.output_rate:
+            self._shift_credit[-1] = sharpening.sum()
             self._step_shifts(rate)
-        if observing:
-            self._observe(centres, observed_rows)
         return fitness
 
     def _draw(self, noise: float, rng: np.random.Generator) -> list[Array]:
@@ -78,19 +72,16 @@ class Nes:
             all_centres.append(centres)
         return all_centres
 
-    def _evaluate(self, batch: Batch, rng: np.random.Generator, observed_rows: int) -> tuple[Array, float]:
-        fitness, sharpening = self.population.evaluate(*batch, _key(rng), observed_rows)
-        return fitness, sharpening.sum()
-
     def _step_shifts(self, rate: float) -> None:
         credit, (momentum, variance) = self._shift_credit, self.shift_moments
         momentum += (credit - momentum) * (1 - self.settings.momentum_decay)
         variance += (credit * credit - variance) * (1 - self.settings.variance_decay)
         self.distribution.shifts += momentum / np.sqrt(variance + 1e-12) * (self._shift_rates * rate)
 
-    def _observe(self, centres: list[Array], rows: int) -> None:
-        """Follow each neuron's deviation over examples, and each deeper layer's mean input."""
-        weight = max(0.1, 1 / (self.steps + 1))
+    def observe(self, batch: Batch, weight: float, noise: float, rng: np.random.Generator) -> None:
+        """Move each neuron's deviation, and each deeper layer's mean input, towards what a fair sample shows."""
+        centres, rows = self._draw(noise, rng), len(batch.bits)
+        self.population.evaluate(*batch, _key(rng), observed_rows=rows)
         for index, deviation in enumerate(self.distribution.deviations):
             distance = self.population.sums(index).astype(np.float32) - centres[index]
             deviation += (np.sqrt(np.square(distance).mean(axis=0) + 1) - deviation) * weight

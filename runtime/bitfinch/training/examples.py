@@ -1,0 +1,73 @@
+"""Encoded training rows, and the batches that are made of them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bitfinch.kernels.arrays import Array, pack_bits, unpack_bits
+from bitfinch.training.nes import Batch
+
+BATCH_ROWS = 256
+LEARNED_LOSS = 0.03  # a row under this loss is left out of the next pass...
+REVISITED_SHARE, REVISITED_ROWS = 0.15, 2000  # ...unless it is among these, picked at random
+_MASKS = 1024
+
+
+class Blender:
+    """Swaps a share of each row's bits for another row's. That resists overfitting, and keeps the mean input."""
+
+    def __init__(self, share: float, width: int, rng: np.random.Generator) -> None:
+        self._words = -(-width // 64)
+        self._masks = pack_bits(rng.random((_MASKS, 64), np.float32) < share).ravel()
+        self._masks = self._masks[rng.integers(_MASKS, size=_MASKS + BATCH_ROWS * self._words)]
+
+    def blend(self, bits: Array, others: Array, rng: np.random.Generator) -> None:
+        """Changes `bits` in place; BATCH_ROWS rows at most."""
+        start = int(rng.bit_generator.random_raw()) % _MASKS
+        bits ^= (bits ^ others) & self._masks[start : start + bits.size].reshape(bits.shape)
+
+
+class Examples:
+    """`rows` says which of the encoded rows are for training."""
+
+    def __init__(self, bits: Array, classes: Array, class_count: int, rows: Array, blender: Blender) -> None:
+        self._bits, self._classes, self.rows, self._blender = bits, classes, rows, blender
+        self._one_hot = np.eye(class_count, dtype=np.uint8)
+        self._importance = np.ones(BATCH_ROWS, np.float32)
+        self.fitness = np.full(len(bits), -np.inf, np.float32)  # of each row, when it was last seen
+        self.learned_share = 0.0
+
+    def one_pass(self, rng: np.random.Generator) -> Iterator[tuple[float, Array]]:
+        """Yields the share of the pass that is done, and the next rows."""
+        revisited = rng.random(len(self.rows), np.float32) < max(REVISITED_SHARE, REVISITED_ROWS / len(self.rows))
+        unlearned = self.fitness[self.rows] < -LEARNED_LOSS
+        self.learned_share = 1 - np.count_nonzero(unlearned) / len(self.rows)
+        chosen = rng.permutation(self.rows[revisited | unlearned])
+        count = -(-len(chosen) // BATCH_ROWS)
+        for index in range(count):
+            yield index / count, chosen[index * len(chosen) // count : (index + 1) * len(chosen) // count]
+
+    def sample(self, count: int, rng: np.random.Generator) -> Array:
+        return self.rows[rng.integers(len(self.rows), size=count)]
+
+    def batch(self, rows: Array, rng: np.random.Generator) -> Batch:
+        bits = self._bits.take(rows, axis=0)
+        self._blender.blend(bits, bits[::-1], rng)
+        return Batch(bits, self._one_hot.take(self._classes[rows], axis=0), self._importance[: len(rows)])
+
+
+def mean_input(bits: Array, width: int) -> Array:
+    """Each bit's mean as +1 or -1, from some thousand rows spread over all."""
+    spread = bits[np.linspace(0, len(bits) - 1, min(len(bits), 8192), dtype=np.intp)]
+    step = max(1, (1 << 20) // width)
+    parts = (unpack_bits(spread[start : start + step], width) for start in range(0, len(spread), step))
+    return np.asarray(sum(part.sum(axis=0, dtype=np.uint16) for part in parts)) * (2 / len(spread)) - 1
+
+
+def hold_out(classes: Array, share: float, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The training rows and the held-out rows. Each class gives up its share, rounded down."""
+    order = rng.permutation(len(classes)).astype(np.int32)
+    order = order[np.argsort(classes[order].astype(np.uint16), kind="stable")]
+    sizes = np.bincount(classes)
+    held = np.arange(len(order)) < np.repeat(np.cumsum(sizes) - sizes + (sizes * share).astype(int), sizes)
+    return np.sort(order[~held]), np.sort(order[held])
