@@ -96,6 +96,7 @@ typedef struct {
  * with the fitness; an output's is the fitness's slope in its score. */
 int bf_evaluate(const bf_backend *backend, const bf_trial *trial, size_t threads);
 
+/* With a variance_decay of 0 the step is plain, rate times gradient, and the moments may be NULL. */
 typedef struct {
     float rate, momentum_decay, variance_decay, logit_limit;
 } bf_adam;

@@ -4,13 +4,17 @@
 INLINE floats inverse_root(floats x) { return (floats)(0x5f3759df - ((ints)x >> 1)); }
 
 INLINE void adam_step(const bf_weights *weights, bf_adam adam, size_t at, floats gradient) {
-    gradient += 1e-15f; /* keeps idle weights' moments from decaying into denormals */
-    floats momentum = AT(floats, weights->momentum + at), variance = AT(floats, weights->variance + at);
-    momentum = momentum * adam.momentum_decay + gradient * (1 - adam.momentum_decay);
-    variance = variance * adam.variance_decay + gradient * gradient * (1 - adam.variance_decay);
-    floats logit = AT(floats, weights->logits + at) + momentum * inverse_root(variance + 1e-16f) * adam.rate;
-    AT(floats, weights->momentum + at) = momentum;
-    AT(floats, weights->variance + at) = variance;
+    floats step = gradient;
+    if (adam.variance_decay != 0) {
+        gradient += 1e-15f; /* keeps idle weights' moments from decaying into denormals */
+        floats momentum = AT(floats, weights->momentum + at), variance = AT(floats, weights->variance + at);
+        momentum = momentum * adam.momentum_decay + gradient * (1 - adam.momentum_decay);
+        variance = variance * adam.variance_decay + gradient * gradient * (1 - adam.variance_decay);
+        AT(floats, weights->momentum + at) = momentum;
+        AT(floats, weights->variance + at) = variance;
+        step = momentum * inverse_root(variance + 1e-16f);
+    }
+    floats logit = AT(floats, weights->logits + at) + step * adam.rate;
     AT(floats, weights->logits + at) = clamp(logit, -adam.logit_limit, adam.logit_limit);
 }
 

@@ -1,0 +1,1 @@
+"""The `bitfinch` command."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,20 +14,28 @@ _MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
-def word(value: object) -> str | None:
-    """The spelling under which values are the same: case, spacing and `1.0` against `1` aside. None if missing."""
+def _tidied(value: object) -> str | None:
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     text = " ".join(str(value).split()).casefold()
-    if value is None or text in _MISSING:
-        return None
-    whole, point, fraction = text.partition(".")
-    return whole if point and not fraction.strip("0") and whole.lstrip("-").isdecimal() else text
+    return None if value is None or text in _MISSING else text
+
+
+def word(value: object) -> str | None:
+    """The spelling under which values are the same: case, spacing and `1.0` against `1` aside. None if missing."""
+    text = _tidied(value)
+    if text and len(text) < 25 and text[-1] in "0123456789." and "_" not in text:
+        with suppress(ValueError):
+            if abs(size := float(text)) < 1e15:  # longer identifiers would merge
+                return f"{size + 0.0:.15g}"
+    return text
 
 
 def number(value: Any) -> float:
     """NaN if missing; a moment in time is its seconds since 1970. Raises ValueError for other text."""
-    text = word(value)
+    if isinstance(value, float):
+        return value
+    text = _tidied(value)
     if text is None:
         return math.nan
     if text in _TRUTH:

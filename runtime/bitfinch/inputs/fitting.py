@@ -113,7 +113,7 @@ def _shared_levels(sample: list[Array], bits: int) -> Array:
         return np.empty(0)
     distinct = len(np.unique(ordered[varying, :: 1 + ordered.shape[1] // 64]))
     bits = min(bits, max(1, distinct - 1))
-    return low + (high - low) * (np.arange(bits) + 0.5) / (bits + 0.5)
+    return np.asarray(low + (high - low) * (np.arange(bits) + 0.5) / (bits + 0.5))
 
 
 def _quantile_cuts(values: Array, bits: int, flag_bits: int) -> Array:
@@ -127,7 +127,7 @@ def _quantile_cuts(values: Array, bits: int, flag_bits: int) -> Array:
         return np.repeat(between, min(bits // len(between), -(-flag_bits // len(between))))
     # One common value, such as 0, must not use up the steps.
     below = np.cumsum(np.minimum(times, max(1, times.sum() // 8)))
-    return between[np.searchsorted(below, (np.arange(bits) + 1) * below[-1] / (bits + 1)).clip(max=len(between) - 1)]
+    return between.take(np.searchsorted(below, (np.arange(bits) + 1) * below[-1] / (bits + 1)), mode="clip")
 
 
 def _vocabulary(seen: Counter[str | None], rows: int) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """From the user's labels to class numbers."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,13 @@ from bitfinch.kernels.arrays import Array
 MAX_CLASSES = 4096
 MAX_LABEL_LENGTH = 1000
 LABEL = "the label"
+
+
+class Target(NamedTuple):
+    """Where the labels stood in the training table."""
+
+    name: str | None
+    position: int  # how many input columns came before
 
 
 def _distinct(y: Any, rows: int) -> tuple[Array, Array]:
@@ -74,12 +81,13 @@ def label_key(label: object) -> str:
     return cells.word(label) or str(label).strip().casefold()
 
 
-def class_numbers(classes: Array, y: Any, rows: int) -> Array:
-    """Each row's class number in a model that exists already."""
+def class_numbers(classes: Array, y: Any, rows: int, allow_some_unknown: bool = False) -> Array:
+    """Each row's class number in a model that exists already. An unknown label, if allowed, is -1."""
     distinct, which = _distinct(y, rows)
     numbers: Array = np.array(find_labels(classes, distinct.tolist()), np.int32)[which]
-    for row in np.flatnonzero(numbers < 0)[:1]:
-        raise CellError(int(row), LABEL, unknown_label(distinct[which[row]], classes))
+    if numbers.min() < 0 and not (allow_some_unknown and numbers.max() >= 0):
+        row = int(numbers.argmin())
+        raise CellError(row, LABEL, unknown_label(distinct[which[row]], classes))
     return numbers
 
 

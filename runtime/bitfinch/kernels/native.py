@@ -16,7 +16,9 @@ except ImportError as error:
 
 __all__ = ["BACKENDS", "BadValueError", "backend", "backend_name", "check", "ffi", "lib", "pointer", "thread_count"]
 
-BACKENDS = {ffi.string(lib.bf_backend_name(one)).decode(): one for one in takewhile(bool, map(lib.bf_backend_at, count()))}
+BACKENDS = {
+    ffi.string(lib.bf_backend_name(one)).decode(): one for one in takewhile(bool, map(lib.bf_backend_at, count()))
+}
 MAX_THREADS = 1024
 
 _DTYPES = {

@@ -18,6 +18,8 @@ NOISE_BLOCKS = 32  # a draw of threshold noise starts at one of this many blocks
 
 
 class Adam(NamedTuple):
+    """With a `variance_decay` of 0 the step is plain: rate times gradient."""
+
     rate: float
     momentum_decay: float
     variance_decay: float
@@ -58,15 +60,23 @@ class WeightSearch:
             raise ValueError("a layer needs inputs and neurons")
         self.inputs, self.neurons, self.threads, self.backend = inputs, neurons, threads, native.backend()
         shape = (blocks(neurons), inputs, BLOCK)
-        self.logits, self.momentum, self.variance = (zeros(np.float32, *shape) for _ in range(3))
+        self.logits = zeros(np.float32, *shape)
         self.input_mean = zeros(np.float32, inputs)
-        self._centres, self._drawn = zeros(np.float32, padded(neurons)), zeros(np.uint64, padded(neurons), blocks(inputs))
-        self._pointers = {name: pointer("float", getattr(self, name), *shape) for name in ("logits", "momentum", "variance")}
+        self._centres, self._drawn = (
+            zeros(np.float32, padded(neurons)),
+            zeros(np.uint64, padded(neurons), blocks(inputs)),
+        )
+        self._pointers = {"logits": pointer("float", self.logits, *shape)}
         self._pointers["input_mean"] = pointer("float", self.input_mean, inputs)
         self.struct = ffi.new("bf_weights *", {"inputs": inputs, "neurons": neurons} | self._pointers)
         self.drawn = ffi.from_buffer("uint8_t[]", self._drawn)
         self._centres_pointer, self._noise = ffi.from_buffer("float[]", self._centres), _noise_pointer(weight_noise())
         self._no_noise = _noise_pointer(zeros(np.float32, len(weight_noise())))
+
+    def need_moments(self) -> None:
+        for name in {"momentum", "variance"} - self._pointers.keys():
+            self._pointers[name] = pointer("float", zeros(np.float32, *self.logits.shape), *self.logits.shape)
+            setattr(self.struct, name, self._pointers[name])
 
     def blocked(self, matrix: Array) -> Array:
         """A (neurons, inputs) matrix in the logits' layout."""
@@ -78,7 +88,9 @@ class WeightSearch:
         """Draw weights, or with no key take the logits' signs. Returns each neuron's sum on the mean input."""
         noise = self._no_noise if key is None else self._noise
         native.check(
-            lib.bf_draw(self.backend, self.struct, noise, key or 0, packed, self.drawn, self._centres_pointer, self.threads)
+            lib.bf_draw(
+                self.backend, self.struct, noise, key or 0, packed, self.drawn, self._centres_pointer, self.threads
+            )
         )
         return self._centres[: self.neurons]
 
@@ -128,7 +140,9 @@ class Population:
         self._results = zeros(np.float32, 2, max_rows)
         fitness, sharpening = (ffi.from_buffer("float[]", result) for result in self._results)
         sizes = {"depth": len(weights), "members": members}
-        self._trial = ffi.new("bf_trial *", sizes | {"layers": self._layers, "fitness": fitness, "sharpening": sharpening})
+        self._trial = ffi.new(
+            "bf_trial *", sizes | {"layers": self._layers, "fitness": fitness, "sharpening": sharpening}
+        )
         self._bits: Any = None
 
     def evaluate(self, bits: Array, allowed: Array, importance: Array, key: int, observed_rows: int) -> Array:
@@ -150,11 +164,21 @@ class Population:
     def update(self, index: int, adam: Adam) -> Array:
         """Step one layer's logits along the last evaluation's credit. Returns each neuron's summed credit."""
         layer = self.layers[index]
+        if adam.variance_decay:
+            layer.weights.need_moments()
         bits, activity = (ffi.NULL, self._layers[index - 1].activity) if index else (self._bits, ffi.NULL)
         credit, rows, settings = self._layers[index].credit, self._trial.rows, ffi.new("bf_adam *", adam)
         native.check(
             lib.bf_update(
-                self._backend, layer.weights.struct, settings, credit, bits, activity, rows, layer.totals_pointer, self._threads
+                self._backend,
+                layer.weights.struct,
+                settings,
+                credit,
+                bits,
+                activity,
+                rows,
+                layer.totals_pointer,
+                self._threads,
             )
         )
         return layer.totals
@@ -162,11 +186,16 @@ class Population:
     def sums(self, index: int) -> Array:
         """A hidden layer's sums in the first member, (observed rows, neurons)."""
         layer = self.layers[index]
-        return layer.weights.inputs - 2 * layer.buffers["mismatches"][: self._trial.observed_rows, : layer.weights.neurons]
+        mismatches: Array = layer.buffers["mismatches"][: self._trial.observed_rows, : layer.weights.neurons]
+        return layer.weights.inputs - 2 * mismatches
 
-    def per_row(self, index: int, name: str, rows: int) -> Array:
-        """A layer's "credit" or "activity" on the first rows of the last evaluation, (rows, neurons)."""
-        layer = self.layers[index]
-        neurons = layer.weights.neurons
-        values = layer.buffers[name][: self._trial.rows * padded(neurons)].reshape(blocks(neurons), -1, BLOCK)
-        return values[:, :rows].swapaxes(0, 1).reshape(rows, -1)[:, :neurons]
+    def credit(self, index: int) -> Array:
+        """A layer's credit in the last evaluation, (blocks, rows, 64). Changing it changes the next update."""
+        count = blocks(self.layers[index].weights.neurons)
+        return self.layers[index].buffers["credit"][: count * self._trial.rows * BLOCK].reshape(count, -1, BLOCK)
+
+    def activity(self, index: int) -> Array:
+        """A hidden layer's mean output over the members in the last evaluation, (rows, neurons)."""
+        layer, rows = self.layers[index], self._trial.rows
+        values = layer.buffers["activity"][: rows * padded(layer.weights.neurons)].reshape(-1, rows, BLOCK)
+        return values.swapaxes(0, 1).reshape(rows, -1)[:, : layer.weights.neurons]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from bitfinch.inputs.encoder import Encoder
-from bitfinch.inputs.labels import MAX_CLASSES, MAX_LABEL_LENGTH
+from bitfinch.inputs.labels import MAX_CLASSES, MAX_LABEL_LENGTH, Target
 from bitfinch.kernels.arrays import Array, pack_bits, unpack_bits
 from bitfinch.model import container
 from bitfinch.model.chain import MAX_NEURONS
@@ -13,7 +13,7 @@ from bitfinch.model.memory import LearningSection, Summary
 from bitfinch.model.operations import Affine, Linear, Operation, Threshold
 
 KIND, VERSION = "bitfinch model", 1
-_ENCODER_TENSORS = {"levels": np.float32, "cut_counts": np.uint16, "cuts": np.float32, "missing": np.uint32}
+_ENCODER_TENSORS: dict[str, type[np.generic]] = {"levels": np.float32, "cut_counts": np.uint16, "cuts": np.float32, "missing": np.uint32}
 _LABEL_TYPES = {"bool", "str", *(f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64))}
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ class Parts(NamedTuple):
     operations: tuple[Operation, ...]
     labels: Array
     learning: LearningSection | None
-    target: str | None
+    target: Target | None
 
 
 def to_bytes(parts: Parts) -> bytes:
@@ -47,7 +47,7 @@ def from_bytes(content: bytes) -> Parts:
         tuple(_read_operation(one, f"{number}.", tensors) for number, one in enumerate(structure["operations"], 1)),
         _read_labels(structure["labels"]),
         None if structure["learning"] is None else _read_learning(structure["learning"], tensors),
-        None if structure["target"] is None else _typed(structure["target"], str),
+        None if structure["target"] is None else _read_target(structure["target"], encoder.columns),
     )
 
 
@@ -131,13 +131,23 @@ def _read_labels(entry: dict[str, Any]) -> Array:
     return np.array(values, entry["type"])
 
 
+def _read_target(entry: list[Any], columns: int) -> Target:
+    name, position = entry
+    if not 0 <= _typed(position, int) <= columns:
+        raise ValueError("the label column has no valid place")
+    return Target(None if name is None else _typed(name, str), position)
+
+
 def _write_learning(learning: LearningSection, tensors: dict[str, Array]) -> dict[str, Any]:
     tensors |= {f"learning.input_mean.{i}": mean.astype(np.float16) for i, mean in enumerate(learning.input_means)}
     tensors |= {f"learning.deviation.{i}": values.astype(np.float32) for i, values in enumerate(learning.deviations)}
     summary = learning.summary
     shares = np.append(summary.shares.ravel(), np.zeros(summary.shares.size % 2, np.uint8))
     tensors["learning.shares"] = shares[::2] | shares[1::2] << 4
-    tensors |= {"learning.classes": summary.classes.astype(np.uint16), "learning.sizes": summary.sizes.astype(np.uint32)}
+    tensors |= {
+        "learning.classes": summary.classes.astype(np.uint16),
+        "learning.sizes": summary.sizes.astype(np.uint32),
+    }
     return {"layers": len(learning.input_means), "softmax_scale": learning.softmax_scale}
 
 

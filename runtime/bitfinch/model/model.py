@@ -1,6 +1,7 @@
 """A trained network, ready to run."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from bitfinch.errors import BitfinchError
 from bitfinch.files import FilePath, write_atomically
 from bitfinch.inputs.encoder import Encoder
+from bitfinch.inputs.labels import Target
 from bitfinch.kernels.arrays import Array
 from bitfinch.kernels.native import BadValueError, thread_count
 from bitfinch.kernels.network import Network
@@ -26,13 +28,13 @@ class Model:
         operations: Sequence[Operation],
         labels: Array,
         learning: LearningSection | None = None,
-        target: str | None = None,
+        target: Target | None = None,
         threads: int | None = None,
     ) -> None:
         self.encoder, self.operations, self.learning = encoder, tuple(operations), learning
         self.labels = labels.copy()
         self.labels.flags.writeable = False
-        self.target = target  # the name of the label column in training
+        self.target = target
         self.threads = thread_count(threads)
         self.chain = chain = fuse(operations, encoder.width)
         if labels.shape != (chain.widths[-1],) or len(set(labels.tolist())) != len(labels):
@@ -56,7 +58,14 @@ class Model:
 
     def probabilities(self, x: Any) -> Array:
         """The softmax of the scores."""
-        return softmax(self.scores(x) * np.float32(self.learning.softmax_scale if self.learning else 1))
+        return self.softmax(self.scores(x))
+
+    def softmax(self, scores: Array) -> Array:
+        return softmax(scores * np.float32(self.learning.softmax_scale if self.learning else 1))
+
+    @property
+    def weight_count(self) -> int:
+        return sum(inputs * neurons for inputs, neurons in pairwise(self.chain.widths))
 
     @property
     def parts(self) -> finch.Parts:
@@ -64,7 +73,8 @@ class Model:
 
     def replace(self, **parts: Any) -> "Model":
         """Another model, with some parts exchanged: `model.replace(learning=None)` is for inference only."""
-        return Model(**self.parts._asdict() | {"threads": self.threads} | parts)
+        merged: dict[str, Any] = {**self.parts._asdict(), "threads": self.threads, **parts}
+        return Model(**merged)
 
     def to_bytes(self) -> bytes:
         return finch.to_bytes(self.parts)

@@ -61,7 +61,7 @@ def mean_input(bits: Array, width: int) -> Array:
     spread = bits[np.linspace(0, len(bits) - 1, min(len(bits), 8192), dtype=np.intp)]
     step = max(1, (1 << 20) // width)
     parts = (unpack_bits(spread[start : start + step], width) for start in range(0, len(spread), step))
-    return np.asarray(sum(part.sum(axis=0, dtype=np.uint16) for part in parts)) * (2 / len(spread)) - 1
+    return np.asarray(sum(part.sum(axis=0, dtype=np.uint16) for part in parts) * (2 / len(spread)) - 1)
 
 
 def hold_out(classes: Array, share: float, rng: np.random.Generator) -> tuple[Array, Array]:

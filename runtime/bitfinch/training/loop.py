@@ -29,8 +29,11 @@ class Progress:
 
     def __str__(self) -> str:
         stage = "stopped" if self.interrupted else "done" if self.finished else f"{self.done:.0%}"
-        rows = f"{len(self.rows):,} {'held-out' if self.held_out else 'training'} rows"
-        return f"{stage:>7} {self.seconds:6.1f} s  accuracy {self.accuracy:.2%} on {rows}"
+        return f"{stage:>7} {self.seconds:6.1f} s  {self.result}"
+
+    @property
+    def result(self) -> str:
+        return f"accuracy {self.accuracy:.2%} on {len(self.rows):,} {'held-out' if self.held_out else 'training'} rows"
 
 
 class ProgressPrinter:
@@ -80,7 +83,13 @@ class Judge:
         return Progress(*self._kept, self._rows, self._held_out, min(done, 1), seconds)
 
 
-def run(method: Method, current_model: Callable[[], Model], budget: Budget, judge: Judge, report: Callable[[Progress], object]) -> Progress:
+def run(
+    method: Method,
+    current_model: Callable[[], Model],
+    budget: Budget,
+    judge: Judge,
+    report: Callable[[Progress], object],
+) -> Progress:
     """Train until the budget is used or the user presses Ctrl-C. The last Progress is returned, not reported."""
     done, next_check, interrupted = 0.0, 1 / CHECKS, False
     try:

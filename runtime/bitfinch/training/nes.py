@@ -47,7 +47,8 @@ class Nes:
         # Draw: the members share one set of weights, and each has its own threshold noise.
         self._draw(noise, rng)
         # Evaluate and credit: how does a neuron's bit vary with the fitness, over the members?
-        fitness, sharpening = self.population.evaluate(*batch, _key(rng), observed_rows=0)
+        results = self.population.evaluate(*batch, _key(rng), observed_rows=0)
+        fitness: Array = results[0]
         # Step: a weight's logit follows its neuron's credit times its centred input.
         rate *= (1 - settings.variance_decay**self.steps) ** 0.5 / (1 - settings.momentum_decay**self.steps)
         for index, share in enumerate(settings.layer_rates):
@@ -55,7 +56,7 @@ class Nes:
                 adam = Adam(rate * share, settings.momentum_decay, settings.variance_decay, settings.logit_limit)
                 self._layer_credit[index][:] = self.population.update(index, adam)
         if settings.threshold_rate or settings.output_rate:
-            self._shift_credit[-1] = sharpening.sum()
+            self._shift_credit[-1] = results[1].sum()
             self._step_shifts(rate)
         return fitness
 
@@ -86,7 +87,7 @@ class Nes:
             distance = self.population.sums(index).astype(np.float32) - centres[index]
             deviation += (np.sqrt(np.square(distance).mean(axis=0) + 1) - deviation) * weight
             mean = self.distribution.layers[index + 1].input_mean
-            mean += (self.population.per_row(index, "activity", rows).mean(axis=0) - mean) * weight
+            mean += (self.population.activity(index).mean(axis=0) - mean) * weight
 
 
 def _key(rng: np.random.Generator) -> int:

@@ -15,14 +15,19 @@ OBSERVE_EVERY, OBSERVED_ROWS = 16, 64
 
 
 class NesTrainer:
-    def __init__(self, distribution: Distribution, examples: Examples, budget: Budget, rng: np.random.Generator) -> None:
+    def __init__(
+        self, distribution: Distribution, examples: Examples, budget: Budget, rng: np.random.Generator
+    ) -> None:
         self._examples, self._rng = examples, rng
         self._planned_steps = budget.epochs * -(-len(examples.rows) // BATCH_ROWS)
         layer_rates = [1.0] * len(distribution.layers)
-        self._nes = Nes(distribution, Settings(plan.MEMBERS, BATCH_ROWS, layer_rates, threshold_rate=0.03, output_rate=0.3))
+        self._nes = Nes(
+            distribution, Settings(plan.MEMBERS, BATCH_ROWS, layer_rates, threshold_rate=0.03, output_rate=0.3)
+        )
 
     def epoch(self) -> Iterator[float]:
-        for part, self._rows in self._examples.one_pass(self._rng):
+        for part, rows in self._examples.one_pass(self._rng):
+            self._rows = rows
             yield part
 
     def step(self, done: float) -> None:
@@ -32,4 +37,6 @@ class NesTrainer:
         if nes.steps < 4 or nes.steps % OBSERVE_EVERY == 0:  # on rows of its own: a pass favours the hard ones
             sample = examples.batch(examples.sample(OBSERVED_ROWS, rng), rng)
             nes.observe(sample, max(0.1 * decay, 1 / (nes.steps + 1.5)), noise, rng)
-        examples.fitness[self._rows] = nes.step(examples.batch(self._rows, rng), plan.peak_rate(steps) * decay, noise, rng)
+        examples.fitness[self._rows] = nes.step(
+            examples.batch(self._rows, rng), plan.peak_rate(steps) * decay, noise, rng
+        )

@@ -19,7 +19,9 @@ def summarise(bits: Array, width: int, classes: Array, rng: np.random.Generator)
     sizes = np.bincount(classes)
     clusters = int(np.clip(USUAL_CLUSTERS // len(sizes), 1, CLUSTERS_PER_CLASS))
     shares, owners, weights = [np.empty((0, width), np.uint8)], [], []
-    for number, rows in enumerate(np.split(np.argsort(classes.astype(np.uint16), kind="stable"), np.cumsum(sizes)[:-1])):
+    for number, rows in enumerate(
+        np.split(np.argsort(classes.astype(np.uint16), kind="stable"), np.cumsum(sizes)[:-1])
+    ):
         sample = bits[rng.choice(rows, min(len(rows), clusters * ROWS_PER_CLUSTER), replace=False)]
         distinct = sample[list({row.tobytes(): index for index, row in enumerate(sample)}.values())]
         if len(distinct) >= MIN_CLUSTER_ROWS:

@@ -1,0 +1,30 @@
+from argparse import ArgumentParser, Namespace
+
+import bitfinch
+from bitfinch.inputs.labels import class_numbers
+from bitfinch_cli import options
+from bitfinch_cli.reading.data import read_data
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_model(parser)
+    options.add_data(parser)
+    options.add_output(parser)
+    parser.add_argument("--new-classes", action="store_true", help="add the labels that the model lacks")
+    parser.add_argument("--no-guard", action="store_true", help="accept any loss on what the model knew")
+    options.add_seed(parser)
+
+
+def run(arguments: Namespace) -> None:
+    options.check_output(arguments.output, arguments.data, arguments.profile)
+    model = options.load_model(arguments)
+    data = read_data(arguments, model, labelled=True, part="train")
+    with data.located():
+        tuned = bitfinch.finetune(
+            model, data.x, data.y, arguments.seed, new_classes=arguments.new_classes, guard=not arguments.no_guard
+        )
+    tuned.save(arguments.output)
+    bits = model.encoder.encode(data.x, model.threads)
+    wanted = class_numbers(tuned.labels, data.y, len(bits))  # new classes come after the old ones
+    before, after = ((one.network.best(bits) == wanted).mean() for one in (model, tuned))
+    print(f"Saved {arguments.output}: accuracy on these {len(bits):,} rows went from {before:.2%} to {after:.2%}")

@@ -1,0 +1,36 @@
+from argparse import ArgumentParser, Namespace
+
+from bitfinch_cli import options
+from bitfinch_cli.output import listing, report, size_text
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_model(parser)
+    options.add_json(parser)
+
+
+def run(arguments: Namespace) -> None:
+    model = options.load_model(arguments)
+    encoder, widths, labels = model.encoder, model.chain.widths, model.labels.tolist()
+    size, inference_size = len(model.to_bytes()), len(model.replace(learning=None).to_bytes())
+    clusters = len(model.learning.summary.classes) if model.learning else None
+    facts = {
+        "input_shape": encoder.shape,
+        "columns": encoder.names,
+        "widths": widths,
+        "weights": model.weight_count,
+        "labels": labels,
+        "bytes": size,
+        "inference_bytes": inference_size,
+        "summary_clusters": clusters,
+    }
+    lines = {
+        "input": " x ".join(map(str, encoder.shape))
+        + " values"
+        + (f": {listing(encoder.names)}" if encoder.names else ""),
+        "layers": f"{'-'.join(map(str, widths))}, {model.weight_count:,} 1-bit weights",
+        "classes": f"{len(labels):,}: {listing(labels)}",
+        "size": f"{size_text(size)}, of which inference needs {size_text(inference_size)}",
+        "learning": "no learning section" if clusters is None else f"a summary of {clusters} clusters",
+    }
+    report(arguments.json, facts, lines)

@@ -1,0 +1,58 @@
+"""Arguments that several commands share."""
+
+import os
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+
+import bitfinch
+from bitfinch import BitfinchError, Model
+
+
+def add_model(parser: ArgumentParser, needs_profile: bool = False) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a .finch file")
+    parser.add_argument("--profile", required=needs_profile, help="a profile of corrections to this model")
+    add_threads(parser)
+
+
+def add_threads(parser: ArgumentParser) -> None:
+    parser.add_argument("--threads", type=int, help="the most threads to use (default: all cores)")
+
+
+def add_seed(parser: ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, default=0, help="of the random numbers (default: 0)")
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def add_output(parser: ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="where to save the model")
+
+
+def add_data(parser: ArgumentParser, name: str = "data") -> None:
+    parser.add_argument(name, metavar="DATA", help="a CSV or TSV table (- for standard input), or an .npz file")
+    table = parser.add_argument_group("reading a table (found from the file unless given)")
+    table.add_argument("--target", metavar="COLUMN", help="the labels' column, by name or number (default: the last)")
+    table.add_argument("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
+    table.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    table.add_argument("--dates", choices=["dmy", "mdy"], help="whether the day or the month comes first")
+    table.add_argument("--encoding", help="such as cp1252, if the file is not Unicode")
+
+
+def load_model(arguments: Namespace) -> Model:
+    model = bitfinch.load(arguments.model, arguments.threads)
+    if arguments.profile is None:
+        return model
+    from bitfinch.learning.learner import personalised
+
+    return personalised(model, arguments.profile)
+
+
+def check_output(output: str, *inputs: str | None) -> None:
+    """Fail before the work, not after it."""
+    folder = os.path.dirname(os.path.realpath(output))
+    if os.path.isdir(output) or not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
+        raise BitfinchError(f"cannot write {output}: it must be a file in a folder that exists and is writable")
+    for path in inputs:
+        if path and os.path.exists(path) and os.path.exists(output) and os.path.samefile(path, output):
+            raise BitfinchError(f"the output would overwrite {path}; give -o another name")

@@ -1,0 +1,41 @@
+"""Results go to standard output, and remarks to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Mapping, Sequence
+
+from bitfinch.inputs.cells import is_number
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def report(as_json: bool, facts: Mapping[str, object], lines: Mapping[str, str]) -> None:
+    if as_json:
+        print(json.dumps(facts))
+    else:
+        width = max(map(len, lines))
+        print("\n".join(f"{name:{width}}  {printable(text)}" for name, text in lines.items()))
+
+
+def csv_cell(value: object) -> str:
+    """A spreadsheet runs what starts like a formula, unless an apostrophe comes first."""
+    text = str(value)
+    if len(text) > 1 and text.lstrip()[:1] in ("=", "+", "-", "@") and not is_number(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', text) else text
+
+
+def size_text(count: int) -> str:
+    return f"{count / 1024:,.1f} KiB"
+
+
+def listing(names: Sequence[object], most: int = 12) -> str:
+    return ", ".join(map(str, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
