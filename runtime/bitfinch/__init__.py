@@ -6,13 +6,27 @@ from typing import TYPE_CHECKING
 from bitfinch.errors import BitfinchError
 
 if TYPE_CHECKING:
-    from bitfinch.learning.finetune import finetune
+    from bitfinch.learning.feedback import Feedback
+    from bitfinch.learning.finetune import HeldBackWarning, finetune
+    from bitfinch.learning.learner import Learner
+    from bitfinch.learning.remember import remember
     from bitfinch.model.model import Model, load
     from bitfinch.training.loop import Progress
     from bitfinch.training.train import train
 
 __version__ = "0.1.0"
-__all__ = ["BitfinchError", "Model", "Progress", "finetune", "load", "train"]
+__all__ = [
+    "BitfinchError",
+    "Feedback",
+    "HeldBackWarning",
+    "Learner",
+    "Model",
+    "Progress",
+    "finetune",
+    "load",
+    "remember",
+    "train",
+]
 
 # Imported on first use, so that a program which only predicts starts fast.
 _HOMES = {
@@ -21,6 +35,10 @@ _HOMES = {
     "train": "training.train",
     "Progress": "training.loop",
     "finetune": "learning.finetune",
+    "HeldBackWarning": "learning.finetune",
+    "remember": "learning.remember",
+    "Learner": "learning.learner",
+    "Feedback": "learning.feedback",
 }
 
 

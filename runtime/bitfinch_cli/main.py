@@ -16,25 +16,37 @@ COMMANDS = {
     "info": "describe a model",
     "bench": "time a model on this machine",
     "finetune": "adapt a model to new labelled rows",
+    "learn": "take corrections one by one, and keep them in a profile",
 }
+
+
+def _parser(name: str, description: str) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(name, description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+
+
+def _explain(words: list[str]) -> int:
+    """Answers --help and --version, or refuses what is not a command."""
+    parser = _parser("bitfinch", "1-bit neural networks that keep learning on the device.")
+    parser.add_argument("--version", action="version", version=f"bitfinch {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    parser.parse_args(words or ["--help"])
+    return 2
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     # Nothing here needs BLAS, and starting its threads is much of the time that importing numpy takes.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    parser = argparse.ArgumentParser(prog="bitfinch", description="1-bit neural networks that learn on the device.")
-    parser.add_argument("--version", action="version", version=f"bitfinch {__version__}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
     try:
-        for name, summary in COMMANDS.items():
-            command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-            if words[:1] == [name]:  # importing only this one keeps start-up short
-                module = import_module(f"bitfinch_cli.commands.{name}")
-                module.add_arguments(command)
-                command.set_defaults(run=module.run)
-        arguments = parser.parse_args(words or ["--help"])
-        status: int | None = arguments.run(arguments)
+        if words[:1] and words[0] in COMMANDS:  # importing only this one keeps start-up short
+            module = import_module(f"bitfinch_cli.commands.{words[0]}")
+            parser = _parser(f"bitfinch {words[0]}", f"{COMMANDS[words[0]].capitalize()}.")
+            module.add_arguments(parser)
+            status: int | None = module.run(parser.parse_intermixed_args(words[1:]))
+        else:
+            status = _explain(words)
         sys.stdout.flush()
         return status or 0
     except BrokenPipeError:  # as in `bitfinch predict ... | head`

@@ -29,8 +29,9 @@ def add_output(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="where to save the model")
 
 
-def add_data(parser: ArgumentParser, name: str = "data") -> None:
-    parser.add_argument(name, metavar="DATA", help="a CSV or TSV table (- for standard input), or an .npz file")
+def add_data(parser: ArgumentParser, required: bool = True) -> None:
+    forms = "a CSV or TSV table (- for standard input), or an .npz file"
+    parser.add_argument("data", nargs=None if required else "?", metavar="DATA", help=forms)
     table = parser.add_argument_group("reading a table (found from the file unless given)")
     table.add_argument("--target", metavar="COLUMN", help="the labels' column, by name or number (default: the last)")
     table.add_argument("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
@@ -43,7 +44,7 @@ def load_model(arguments: Namespace) -> Model:
     model = bitfinch.load(arguments.model, arguments.threads)
     if arguments.profile is None:
         return model
-    from bitfinch.learning.learner import personalised
+    from bitfinch.learning.personal import personalised
 
     return personalised(model, arguments.profile)
 

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 
 from bitfinch.inputs.cells import is_number
 
+FORMULA_SIGNS = ("=", "+", "-", "@")
+
 
 def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
@@ -28,7 +30,7 @@ def report(as_json: bool, facts: Mapping[str, object], lines: Mapping[str, str])
 def csv_cell(value: object) -> str:
     """A spreadsheet runs what starts like a formula, unless an apostrophe comes first."""
     text = str(value)
-    if len(text) > 1 and text.lstrip()[:1] in ("=", "+", "-", "@") and not is_number(text):
+    if len(text) > 1 and text.lstrip()[:1] in FORMULA_SIGNS and not is_number(text):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', text) else text
 

@@ -127,7 +127,8 @@ def _quantile_cuts(values: Array, bits: int, flag_bits: int) -> Array:
         return np.repeat(between, min(bits // len(between), -(-flag_bits // len(between))))
     # One common value, such as 0, must not use up the steps.
     below = np.cumsum(np.minimum(times, max(1, times.sum() // 8)))
-    return between.take(np.searchsorted(below, (np.arange(bits) + 1) * below[-1] / (bits + 1)), mode="clip")
+    steps = np.searchsorted(below, (np.arange(bits) + 1) * below[-1] / (bits + 1))
+    return np.asarray(between.take(steps, mode="clip"))
 
 
 def _vocabulary(seen: Counter[str | None], rows: int) -> tuple[str, ...]:

@@ -91,6 +91,29 @@ def class_numbers(classes: Array, y: Any, rows: int, allow_some_unknown: bool = 
     return numbers
 
 
+def with_class(classes: Array, label: Any) -> Array:
+    """The classes and one more, in a type that holds all."""
+    if is_unlabelled(label) or len(str(label)) > MAX_LABEL_LENGTH or len(classes) >= MAX_CLASSES:
+        raise BitfinchError(
+            f"a class needs a name of 1 to {MAX_LABEL_LENGTH:,} characters; {MAX_CLASSES:,} at most fit"
+        )
+    if classes.dtype.kind == "U":
+        return np.append(classes, " ".join(str(label).split()))
+    value = cells.number(label) if cells.is_number(label) else np.nan
+    whole = classes.dtype.kind != "f"
+    if not abs(value) < 1e15 or (whole and value % 1):
+        kind = "a whole number" if whole else "a number"
+        raise BitfinchError(f'the new class "{label}" must be {kind}, as the model\'s other classes are')
+    return np.array([*classes.tolist(), int(value) if whole else value], np.int64 if whole else np.float64)
+
+
+def with_new_classes(classes: Array, y: Any, rows: int) -> Array:
+    for label in _distinct(y, rows)[0].tolist():
+        if find_labels(classes, [label])[0] < 0:
+            classes = with_class(classes, label)
+    return classes
+
+
 def unknown_label(label: object, classes: Array) -> str:
     more = f" and {len(classes) - 12:,} more" if len(classes) > 12 else ""
     return f'"{label}" is not one of the model\'s classes ({", ".join(map(str, classes[:12]))}{more})'

@@ -161,12 +161,15 @@ class Population:
         native.check(lib.bf_evaluate(self._backend, trial, self._threads))
         return self._results[:, :rows]
 
-    def update(self, index: int, adam: Adam) -> Array:
-        """Step one layer's logits along the last evaluation's credit. Returns each neuron's summed credit."""
+    def update(self, index: int, adam: Adam, inputs: Array | None = None) -> Array:
+        """Step one layer's logits along the last evaluation's credit. Returns each neuron's summed credit.
+        For the first layer, `inputs` may stand in for the rows that were evaluated."""
         layer = self.layers[index]
         if adam.variance_decay:
             layer.weights.need_moments()
         bits, activity = (ffi.NULL, self._layers[index - 1].activity) if index else (self._bits, ffi.NULL)
+        if inputs is not None:
+            bits = pointer("uint64_t", inputs, self._trial.rows, self._layers[index].words)
         credit, rows, settings = self._layers[index].credit, self._trial.rows, ffi.new("bf_adam *", adam)
         native.check(
             lib.bf_update(
@@ -197,5 +200,5 @@ class Population:
     def activity(self, index: int) -> Array:
         """A hidden layer's mean output over the members in the last evaluation, (rows, neurons)."""
         layer, rows = self.layers[index], self._trial.rows
-        values = layer.buffers["activity"][: rows * padded(layer.weights.neurons)].reshape(-1, rows, BLOCK)
+        values: Array = layer.buffers["activity"][: rows * padded(layer.weights.neurons)].reshape(-1, rows, BLOCK)
         return values.swapaxes(0, 1).reshape(rows, -1)[:, : layer.weights.neurons]

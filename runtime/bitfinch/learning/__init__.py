@@ -1,1 +1,1 @@
-"""Adapting a finished model."""
+"""Adapting a finished model to its user."""

@@ -7,6 +7,8 @@ import numpy as np
 
 from bitfinch.errors import BitfinchError
 from bitfinch.kernels.arrays import Array
+from bitfinch.kernels.encoding import already_encoded
+from bitfinch.kernels.network import Network
 from bitfinch.model.operations import Affine, Linear, Operation, Threshold
 
 MAX_NEURONS = 1 << 16
@@ -21,6 +23,11 @@ class Chain(NamedTuple):
     thresholds: Sequence[Array]
     scale: Array
     bias: Array
+
+    def sums(self, bits: Array, index: int) -> Array:
+        """One layer's sums, float32 (rows, neurons), for encoded rows."""
+        weights, thresholds = self.weights[: index + 1], self.thresholds[:index]
+        return Network(already_encoded(self.widths[0]), weights, thresholds, np.ones(1), np.zeros(1), 1).scores(bits)
 
     def operations(self) -> tuple[Operation, ...]:
         result: list[Operation] = []

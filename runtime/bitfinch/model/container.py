@@ -15,7 +15,7 @@ from bitfinch.kernels.arrays import Array
 
 MAX_FILE_BYTES = 256 << 20
 MAX_HEADER_BYTES = 16 << 20
-_DTYPES = {"F32": "<f4", "I32": "<i4", "U32": "<u4", "F16": "<f2", "U16": "<u2", "U8": "|u1"}
+_DTYPES = {"F32": "<f4", "I32": "<i4", "U32": "<u4", "F16": "<f2", "I16": "<i2", "U16": "<u2", "U8": "|u1"}
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 # The checksum has a fixed place, so it can cover every other byte.
 _OPENING = b'{"__metadata__":{"sha256":"'

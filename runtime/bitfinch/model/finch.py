@@ -13,7 +13,12 @@ from bitfinch.model.memory import LearningSection, Summary
 from bitfinch.model.operations import Affine, Linear, Operation, Threshold
 
 KIND, VERSION = "bitfinch model", 1
-_ENCODER_TENSORS: dict[str, type[np.generic]] = {"levels": np.float32, "cut_counts": np.uint16, "cuts": np.float32, "missing": np.uint32}
+_ENCODER_TENSORS: dict[str, type[np.generic]] = {
+    "levels": np.float32,
+    "cut_counts": np.uint16,
+    "cuts": np.float32,
+    "missing": np.uint32,
+}
 _LABEL_TYPES = {"bool", "str", *(f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64))}
 T = TypeVar("T")
 
@@ -31,7 +36,7 @@ def to_bytes(parts: Parts) -> bytes:
     structure = {
         "encoder": _write_encoder(parts.encoder, tensors),
         "operations": [_write_operation(one, f"{number}.", tensors) for number, one in enumerate(parts.operations, 1)],
-        "labels": _write_labels(parts.labels),
+        "labels": write_labels(parts.labels),
         "learning": parts.learning and _write_learning(parts.learning, tensors),
         "target": parts.target,
     }
@@ -45,7 +50,7 @@ def from_bytes(content: bytes) -> Parts:
     return Parts(
         encoder,
         tuple(_read_operation(one, f"{number}.", tensors) for number, one in enumerate(structure["operations"], 1)),
-        _read_labels(structure["labels"]),
+        read_labels(structure["labels"]),
         None if structure["learning"] is None else _read_learning(structure["learning"], tensors),
         None if structure["target"] is None else _read_target(structure["target"], encoder.columns),
     )
@@ -115,14 +120,14 @@ def _read_operation(entry: dict[str, Any], prefix: str, tensors: _Tensors) -> Op
     raise ValueError(f"there is no operation {entry['kind']!r:.40}")
 
 
-def _write_labels(labels: Array) -> dict[str, Any]:
+def write_labels(labels: Array) -> dict[str, Any]:
     kind = "str" if labels.dtype.kind == "U" else labels.dtype.name
     if labels.dtype.kind in "iu" and labels.tolist() == list(range(labels[0], int(labels[0]) + len(labels))):
         return {"type": kind, "first": int(labels[0]), "count": len(labels)}
     return {"type": kind, "values": labels.tolist()}
 
 
-def _read_labels(entry: dict[str, Any]) -> Array:
+def read_labels(entry: dict[str, Any]) -> Array:
     if entry["type"] not in _LABEL_TYPES:
         raise ValueError("the labels have no valid type")
     values = entry["values"] if "values" in entry else range(entry["first"], entry["first"] + entry["count"])

@@ -13,7 +13,7 @@ from bitfinch.model.memory import LearningSection, Summary
 
 START_THRESHOLD = 1.9  # deviations above the mean, so about 3% fire; sparse starts learn better
 START_SPREAD = 2.0
-RESUMED_LOGIT = 2.0  # a saved model keeps only signs
+CERTAIN_LOGIT = 100.0
 
 
 class Distribution:
@@ -44,12 +44,12 @@ class Distribution:
 
     @classmethod
     def around(cls, chain: Chain, learning: LearningSection, threads: int) -> "Distribution":
-        """The distribution whose most likely network is this one."""
+        """The distribution that always draws this network's weights."""
         self = cls(chain.widths, threads)
         self.base_scale = chain.scale * np.float32(learning.softmax_scale)
         for index, layer in enumerate(self.layers):
             signs = unpack_bits(chain.weights[index], layer.inputs).view(np.int8) * 2 - 1
-            np.multiply(layer.blocked(signs), RESUMED_LOGIT, out=layer.logits, dtype=np.float32)
+            np.multiply(layer.blocked(signs), CERTAIN_LOGIT, out=layer.logits, dtype=np.float32)
             layer.input_mean[:] = learning.input_means[index]
             centres = layer.signs()[1]
             if index < len(self.deviations):
@@ -64,12 +64,16 @@ class Distribution:
         return self.base_scale * math.exp(self.shifts[-1])
 
     def most_likely(self) -> Chain:
-        weights, centres = zip(*(layer.signs() for layer in self.layers), strict=True)
-        thresholds = [
-            np.floor(centre - shifts * deviation).clip(-2e9, 2e9).astype(np.int32) + 1
-            for centre, shifts, deviation in zip(centres, self.layer_shifts, self.deviations, strict=False)
-        ]
-        return Chain(self.widths, weights, thresholds, self.scale, self.layer_shifts[-1] - centres[-1] * self.scale)
+        weights, thresholds = zip(*map(self.most_likely_hidden, range(len(self.deviations))), strict=True)
+        last, centres = self.layers[-1].signs()
+        bias = self.layer_shifts[-1] - centres * self.scale
+        return Chain(self.widths, (*weights, last), thresholds, self.scale, bias)
+
+    def most_likely_hidden(self, index: int) -> tuple[Array, Array]:
+        """One layer's weights and thresholds."""
+        weights, centres = self.layers[index].signs()
+        highest_off = np.floor(centres - self.layer_shifts[index] * self.deviations[index])
+        return weights, highest_off.clip(-2e9, 2e9).astype(np.int32) + 1
 
     def learning_section(self, summary: Summary) -> LearningSection:
         means = [layer.input_mean.astype(np.float16) for layer in self.layers]

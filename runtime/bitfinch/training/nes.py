@@ -1,6 +1,5 @@
 """Natural evolution strategies with the per-neuron estimator. The network only ever runs forward."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,9 +20,8 @@ class Batch(NamedTuple):
 class Settings:
     members: int
     max_rows: int
-    layer_rates: Sequence[float]  # relative to a step's rate, as are the next two; 0 freezes a layer's weights
-    threshold_rate: float
-    output_rate: float  # of the biases and the scale
+    threshold_rate: float = 0.03  # relative to the logits' rate, as is the next
+    output_rate: float = 0.3  # of the biases and the scale
     momentum_decay: float = 0.9
     variance_decay: float = 0.999
     logit_limit: float = 6.0
@@ -44,21 +42,22 @@ class Nes:
         settings = self.settings
         self.steps += 1
 
-        # Draw: the members share one set of weights, and each has its own threshold noise.
-        self._draw(noise, rng)
-        # Evaluate and credit: how does a neuron's bit vary with the fitness, over the members?
-        results = self.population.evaluate(*batch, _key(rng), observed_rows=0)
-        fitness: Array = results[0]
-        # Step: a weight's logit follows its neuron's credit times its centred input.
+        fitness, sharpening = self.evaluate(batch, noise, rng)
+        # A weight's logit follows its neuron's credit times its centred input.
         rate *= (1 - settings.variance_decay**self.steps) ** 0.5 / (1 - settings.momentum_decay**self.steps)
-        for index, share in enumerate(settings.layer_rates):
-            if share:
-                adam = Adam(rate * share, settings.momentum_decay, settings.variance_decay, settings.logit_limit)
-                self._layer_credit[index][:] = self.population.update(index, adam)
-        if settings.threshold_rate or settings.output_rate:
-            self._shift_credit[-1] = results[1].sum()
-            self._step_shifts(rate)
+        adam = Adam(rate, settings.momentum_decay, settings.variance_decay, settings.logit_limit)
+        for index, credit in enumerate(self._layer_credit):
+            credit[:] = self.population.update(index, adam)
+        self._shift_credit[-1] = sharpening.sum()
+        self._step_shifts(rate)
         return fitness
+
+    def evaluate(self, batch: Batch, noise: float, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Draw members that share one set of weights, each with its own threshold noise, and run them forward.
+        A neuron's credit is how its bit varies with the fitness over the members."""
+        self._draw(noise, rng)
+        fitness, sharpening = self.population.evaluate(*batch, _key(rng), observed_rows=0)
+        return fitness, sharpening
 
     def _draw(self, noise: float, rng: np.random.Generator) -> list[Array]:
         distribution, all_centres = self.distribution, []

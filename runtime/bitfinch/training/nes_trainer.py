@@ -20,10 +20,7 @@ class NesTrainer:
     ) -> None:
         self._examples, self._rng = examples, rng
         self._planned_steps = budget.epochs * -(-len(examples.rows) // BATCH_ROWS)
-        layer_rates = [1.0] * len(distribution.layers)
-        self._nes = Nes(
-            distribution, Settings(plan.MEMBERS, BATCH_ROWS, layer_rates, threshold_rate=0.03, output_rate=0.3)
-        )
+        self._nes = Nes(distribution, Settings(plan.MEMBERS, BATCH_ROWS))
 
     def epoch(self) -> Iterator[float]:
         for part, rows in self._examples.one_pass(self._rng):

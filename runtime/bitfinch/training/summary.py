@@ -14,10 +14,14 @@ ROWS_PER_CLUSTER = 128
 ROUNDS = 3
 
 
+def clusters_per_class(classes: int) -> int:
+    return max(1, min(USUAL_CLUSTERS // classes, CLUSTERS_PER_CLASS))
+
+
 def summarise(bits: Array, width: int, classes: Array, rng: np.random.Generator) -> Summary:
     """A class with too few distinct rows is left out."""
     sizes = np.bincount(classes)
-    clusters = int(np.clip(USUAL_CLUSTERS // len(sizes), 1, CLUSTERS_PER_CLASS))
+    clusters = clusters_per_class(len(sizes))
     shares, owners, weights = [np.empty((0, width), np.uint8)], [], []
     for number, rows in enumerate(
         np.split(np.argsort(classes.astype(np.uint16), kind="stable"), np.cumsum(sizes)[:-1])

@@ -53,7 +53,7 @@ def train(
     input_bits = None if input_bits is None else whole_number("input_bits", input_bits, 1, 256)
     epochs = None if epochs is None else whole_number("epochs", epochs, 1, 10**9)
     seconds = None if seconds is None else positive_seconds(seconds)
-    threads, rng = thread_count(threads), seeded(seed)
+    threads, rng = thread_count(threads), np.random.default_rng(checked_seed(seed))
 
     rows = as_rows(x)
     labels, classes = fit_labels(y, rows.shape[0])
@@ -81,8 +81,8 @@ def train(
     return last.model
 
 
-def seeded(seed: int) -> np.random.Generator:
-    return np.random.default_rng(whole_number("seed", seed, 0, 2**64 - 1))
+def checked_seed(seed: int) -> int:
+    return whole_number("seed", seed, 0, 2**64 - 1)
 
 
 def _checked_widths(hidden: Any) -> tuple[int, ...]:

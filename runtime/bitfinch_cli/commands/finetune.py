@@ -1,8 +1,10 @@
+import warnings
 from argparse import ArgumentParser, Namespace
 
 import bitfinch
 from bitfinch.inputs.labels import class_numbers
 from bitfinch_cli import options
+from bitfinch_cli.output import note
 from bitfinch_cli.reading.data import read_data
 
 
@@ -19,10 +21,12 @@ def run(arguments: Namespace) -> None:
     options.check_output(arguments.output, arguments.data, arguments.profile)
     model = options.load_model(arguments)
     data = read_data(arguments, model, labelled=True, part="train")
-    with data.located():
+    with data.located(), warnings.catch_warnings(record=True, action="always") as caught:
         tuned = bitfinch.finetune(
             model, data.x, data.y, arguments.seed, new_classes=arguments.new_classes, guard=not arguments.no_guard
         )
+    for warning in caught:
+        note(f"Warning: {warning.message}. Give --no-guard to go on regardless.")
     tuned.save(arguments.output)
     bits = model.encoder.encode(data.x, model.threads)
     wanted = class_numbers(tuned.labels, data.y, len(bits))  # new classes come after the old ones

@@ -30,13 +30,17 @@ class Data(NamedTuple):
     lines: Array | None = None
     target: Target | None = None
 
+    def place(self, row: int) -> int:
+        """A row's line in a table, or its index in an array."""
+        return row if self.lines is None else int(self.lines[row])
+
     @contextmanager
     def located(self) -> Iterator[None]:
         """Tells where in the file a value at fault stands."""
         try:
             yield
         except CellError as error:
-            place = f"row {error.row}" if self.lines is None else f"line {self.lines[error.row]}"
+            place = f"{'row' if self.lines is None else 'line'} {self.place(error.row)}"
             raise BitfinchError(f"{self.path} {place}, {error.column}: {error.problem}") from None
 
 
@@ -125,6 +129,7 @@ def _find_target(layout: Layout, asked: str | None, model: Model | None, labelle
     if header and model.encoder.names:
         inputs = set(find_columns(model.encoder.names, header))
         spare = [index for index in real if index not in inputs]
+        spare = [index for index in spare if word(header[index]) == "label"] or spare
         if labelled and len(spare) != 1:
             raise BitfinchError("cannot tell which column holds the labels; name it with --target")
         return spare[0] if labelled else None

@@ -12,6 +12,7 @@ import numpy as np
 from bitfinch import BitfinchError
 from bitfinch.inputs.encoder import MAX_COLUMNS
 from bitfinch.kernels.arrays import Array
+from bitfinch_cli.output import FORMULA_SIGNS
 from bitfinch_cli.reading.layout import Layout, find_layout, split
 
 BLOCK_CHARACTERS = 1 << 20
@@ -116,11 +117,14 @@ def _parse(lines: list[str], layout: Layout, verbatim: int | None, before: int) 
 
 
 def _as_column(cells: Sequence[str], verbatim: bool) -> Array:
-    if not verbatim and "_" not in "".join(cells):  # float() would read 2024_01 as one number
+    joined = "".join(cells)
+    if not verbatim and "_" not in joined:  # float() would read 2024_01 as one number
         try:
             return _shrunk(np.array([float(cell) if cell else np.nan for cell in cells]))
         except ValueError:
             pass
+    if "'" in joined:  # the mark that keeps a spreadsheet from running a cell
+        cells = [cell[1:] if cell[:1] == "'" and cell[1:].lstrip()[:1] in FORMULA_SIGNS else cell for cell in cells]
     return np.array(list(map(sys.intern, cells)), object)  # equal cells share memory
 
 

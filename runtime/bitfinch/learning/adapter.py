@@ -1,0 +1,144 @@
+"""NES from a finished model, with steps that leave alone what the new rows do not bear on.
+
+Only the first layer's weights move. Steps are plain, not normalised, so they end when nothing is left to learn."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bitfinch.errors import BitfinchError
+from bitfinch.inputs.labels import with_class
+from bitfinch.kernels.arrays import Array, pack_bits, unpack_bits
+from bitfinch.kernels.search import Adam
+from bitfinch.learning.rehearsal import Rehearsal
+from bitfinch.model.chain import Chain, fuse
+from bitfinch.model.model import Model
+from bitfinch.training.distribution import Distribution
+from bitfinch.training.nes import Batch, Nes, Settings
+
+MEMBERS, NOISE = 64, 0.4
+MOST_NEW_ROWS, REHEARSED_ROWS, REHEARSAL_WEIGHT = 64, 48, 2.0
+LEAST_DOUBT = 0.003
+TEMPERATURE = 2.0  # a softer fitness keeps learning from rows that are only just right
+RATE, MOST_CREDIT = 0.375, 2.0
+LOGIT_RANGE, LOGIT_LIMIT, LOGIT_GRID = 30.0, 255.0, 128  # a state's logits are int16, in steps of 1 / LOGIT_GRID
+VARIANCE_FLOOR = 0.05
+POOL_ROWS, STEP_ROWS = 2048, MOST_NEW_ROWS + REHEARSED_ROWS
+NARROW_LAYER, CONTRAST_RATE = 128, 3.0
+ENOUGH_FITNESS = -0.45
+NEW_CLASS_BORDER = 0.9  # of the way from the nearest rehearsal row to its examples
+
+
+class Pool(NamedTuple):
+    """Rehearsal rows, with the base model's answers and its population's fitness."""
+
+    rows: Array
+    answers: Array
+    fitness: Array
+
+
+class Adapter:
+    def __init__(self, base: Model, rng: np.random.Generator) -> None:
+        if len(base.chain.weights) < 2 or len(base.labels) < 2:
+            raise BitfinchError("learning needs a model with a hidden layer and two classes or more")
+        self.base, self.rehearsal = base, Rehearsal(base, rng)
+        learning = self.rehearsal.learning
+        variance = 1 - np.square(learning.input_means[0], dtype=np.float32)
+        self.usual_distance = float(variance.sum()) / 2  # between two rows, in bits
+        # A flip of a bit that seldom changes disturbs few other rows, so its logit starts nearer to 0.
+        firmness = (variance + VARIANCE_FLOOR) / (variance.mean() + VARIANCE_FLOOR)
+        firmness = firmness if base.learning else np.ones_like(firmness)
+        # With nothing true to rehearse, a narrow layer learns only how a row's bits differ from their neighbours.
+        self._contrast = min(1.0, NARROW_LAYER / base.chain.widths[1]) ** 2 if base.learning is None else 0.0
+        # At this rate a credit of 1 moves a neuron's sum on its row by one deviation.
+        unit = LOGIT_RANGE * float(learning.deviations[0].mean()) / max(float((variance / firmness).sum()), 1)
+        self._rate = RATE * unit * (1 + CONTRAST_RATE * self._contrast)
+        self._pool = self.pool(POOL_ROWS, rng)
+        self._arrange(base.chain, base.labels)
+        # Sizes spread evenly make the number of flips proportional to the step.
+        for block in self._logits:
+            block[:] = np.sign(block) * (rng.random(block.shape, np.float32) * LOGIT_RANGE * firmness[:, None] + 0.5)
+
+    def _nes_around(self, chain: Chain) -> Nes:
+        learning = self.rehearsal.learning
+        softer = replace(learning, softmax_scale=learning.softmax_scale / TEMPERATURE)
+        return Nes(Distribution.around(chain, softer, self.base.threads), Settings(MEMBERS, STEP_ROWS))
+
+    def _arrange(self, chain: Chain, labels: Array) -> None:
+        self._chain, self.labels, self._nes = chain, labels, self._nes_around(chain)
+        self._logits = self._nes.distribution.layers[0].logits
+
+    def one_hot(self, classes: Array) -> Array:
+        return np.asarray(classes[:, None] == np.arange(len(self.labels))).view(np.uint8)
+
+    def pool(self, count: int, rng: np.random.Generator) -> Pool:
+        """Fresh rehearsal rows."""
+        rows, nes, step = self.rehearsal.sample(count, rng), self._nes_around(self.base.chain), STEP_ROWS
+        answers, fitness = self.base.network.best(rows), np.empty(len(rows), np.float32)
+        for part in (slice(start, start + step) for start in range(0, len(rows), step)):
+            allowed = np.asarray(answers[part, None] == np.arange(len(self.base.labels))).view(np.uint8)
+            fitness[part] = nes.evaluate(Batch(rows[part], allowed, np.ones_like(fitness[part])), NOISE, rng)[0]
+        return Pool(rows, answers, fitness)
+
+    def step(self, new: Batch, rng: np.random.Generator, caution: float, pool: Pool | None = None) -> None:
+        """One generation on the new rows and some rehearsal rows, whose weight `caution` multiplies."""
+        pool, population = pool or self._pool, self._nes.population
+        chosen = rng.integers(len(pool.rows), size=REHEARSED_ROWS)
+        weight = np.full(REHEARSED_ROWS, REHEARSAL_WEIGHT * caution * (1 - self._contrast), np.float32)
+        old = Batch(pool.rows[chosen], self.one_hot(pool.answers[chosen]), weight)
+        batch = Batch(*map(np.concatenate, zip(new, old, strict=True)))
+        fitness, credit = self._nes.evaluate(batch, NOISE, rng)[0], population.credit(0)
+        # A rehearsal row pulls towards the fitness that it had, not towards certainty.
+        doubt, base_doubt = LEAST_DOUBT - fitness, LEAST_DOUBT - pool.fitness[chosen]
+        credit[:, -REHEARSED_ROWS:] *= (1 - base_doubt / doubt[-REHEARSED_ROWS:]).clip(-1, 1)[:, None]
+        if self.rehearsal.is_guessed:  # and a new row asks for no more than it needs
+            credit[:, :-REHEARSED_ROWS] *= (1 + ENOUGH_FITNESS / doubt[:-REHEARSED_ROWS]).clip(0, 1)[:, None]
+        rate = self._rate * MOST_CREDIT / max(MOST_CREDIT, math.sqrt(np.square(credit).sum()))
+        population.update(0, Adam(rate, 0, 0, LOGIT_LIMIT))
+        if self._contrast > 0.1:
+            flags = unpack_bits(batch.bits, self._chain.widths[0])
+            for shift in (1, -1):
+                neighbours = pack_bits(np.roll(flags, shift, axis=1))
+                population.update(0, Adam(-rate * self._contrast / 2, 0, 0, LOGIT_LIMIT), neighbours)
+
+    def model(self) -> Model:
+        """The most likely network. Its learning section is the base's, so it says nothing of the new rows."""
+        chain, (weights, thresholds) = self._chain, self._nes.distribution.most_likely_hidden(0)
+        chain = chain._replace(weights=[weights, *chain.weights[1:]], thresholds=[thresholds, *chain.thresholds[1:]])
+        return self.base.replace(operations=chain.operations(), labels=self.labels)
+
+    def add_class(self, label: object, examples: Array) -> None:
+        """The new output listens to the half of the neurons that its examples excite most, and wins only near them."""
+        labels, model = with_class(self.labels, label), self.model()
+        chain, rows, last = model.chain, self._pool.rows[:1024], len(model.chain.weights) - 1
+        usual = chain.sums(rows[:256], last - 1)
+        excited = (chain.sums(examples[:256], last - 1).mean(axis=0) - usual.mean(axis=0)) / (usual.std(axis=0) + 1)
+        weights = pack_bits(excited[None] >= np.median(excited))
+        scale = np.abs(chain.scale).mean(keepdims=True)
+        alone = chain._replace(weights=[*chain.weights[:-1], weights])
+        old, new = (alone.sums(x, last)[:, 0] * scale - model.network.scores(x).max(axis=1) for x in (rows, examples))
+        border = old.max() + max(0, np.median(new) - old.max()) * NEW_CLASS_BORDER
+        self.set_outputs(
+            labels,
+            np.concatenate([chain.weights[-1], weights]),
+            np.append(np.broadcast_to(chain.scale, len(self.labels)), scale),
+            np.append(chain.bias, np.float32(-border)),
+        )
+
+    def set_outputs(self, labels: Array, weights: Array, scale: Array, bias: Array) -> None:
+        chain, logits = self.base.chain, self._logits
+        chain = Chain([*chain.widths[:-1], len(labels)], [*chain.weights[:-1], weights], chain.thresholds, scale, bias)
+        self._arrange(fuse(chain.operations(), chain.widths[0]), labels)
+        self._logits[:] = logits
+
+    def settle(self) -> Array:
+        """Round the logits to what a snapshot holds, and return that."""
+        self._logits *= LOGIT_GRID
+        state = np.rint(self._logits, out=self._logits).astype(np.int16)
+        self._logits *= 1 / LOGIT_GRID
+        return state
+
+    def restore(self, state: Array) -> None:
+        np.multiply(state.reshape(self._logits.shape), 1 / LOGIT_GRID, out=self._logits, dtype=np.float32)

@@ -1,0 +1,51 @@
+"""Estimates how much of its old accuracy a model has lost, so that a damaging update can be held back."""
+
+import numpy as np
+
+from bitfinch.kernels.arrays import Array
+from bitfinch.learning.rehearsal import Rehearsal
+from bitfinch.model.model import Model
+
+PROBES = 1024
+MOST_AT_ONCE, MOST_IN_ALL = 0.03, 0.06
+SOFTNESS = 0.25  # of the median margin
+GUESSED_FACTOR = 1.5  # probes that were guessed from the weights show less of the loss
+
+
+class Guard:
+    """Probes are typical rows, so they keep their answers long after real rows have lost theirs. But their margins
+    shrink from the start, and real rows' margins scatter around theirs. So a probe counts as right by degrees."""
+
+    def __init__(self, base: Model, rehearsal: Rehearsal, rng: np.random.Generator) -> None:
+        self._probes, self._classes = rehearsal.typical(PROBES, rng)
+        margins = self._margins(base)
+        self._softness = SOFTNESS * float(np.median(np.abs(margins))) + 1e-9
+        self._base_rightness = self.rightness(margins)
+        self._unit = (GUESSED_FACTOR if rehearsal.is_guessed else 1) / len(margins)
+
+    def _margins(self, model: Model) -> Array:
+        scores = model.network.scores(self._probes)
+        return margins(scores, self._classes[:, None] == np.arange(scores.shape[1]))
+
+    def rightness(self, margins: Array) -> Array:
+        return np.asarray((1 + np.tanh(margins / (2 * self._softness))) / 2)
+
+    def loss(self, model: Model) -> float:
+        """As a share of all rows. A gain in one class does not make up for a loss in another."""
+        by_class = np.bincount(self._classes, self._base_rightness - self.rightness(self._margins(model)))
+        return float(by_class.clip(min=0).sum()) * self._unit
+
+
+def margins(scores: Array, allowed: Array) -> Array:
+    """How far the best allowed class is ahead of the best other one."""
+    columns, allowed = np.ascontiguousarray(scores.T), np.ascontiguousarray(allowed.T)  # numpy is slow on short rows
+    return np.asarray(np.where(allowed, columns, -np.inf).max(axis=0) - np.where(allowed, -np.inf, columns).max(axis=0))
+
+
+def objection(loss_before: float, loss: float) -> str | None:
+    cost = "it would cost about {:.1f} points of accuracy on what the model knew; the limit is {:.0f}"
+    if loss > loss_before + MOST_AT_ONCE:
+        return cost.format(100 * (loss - loss_before), 100 * MOST_AT_ONCE)
+    if loss > max(loss_before, MOST_IN_ALL):
+        return "with what was learned before, " + cost.format(100 * loss, 100 * MOST_IN_ALL)
+    return None

@@ -1,0 +1,72 @@
+"""Stand-ins for what a model's file does not say about its training rows, read from its weights."""
+
+import numpy as np
+
+from bitfinch.kernels.arrays import Array, pack_bits, unpack_bits
+from bitfinch.model.chain import Chain
+from bitfinch.model.model import Model
+
+READ_WEIGHTS = 1 << 20  # of the first layer: a sample of its neurons tells enough
+TRIES, CONVINCED_SHARE = 8, 0.6
+
+
+def _signs(chain: Chain, index: int, neurons: slice | Array) -> Array:
+    return unpack_bits(chain.weights[index][neurons], chain.widths[index]).astype(np.float32) * 2 - 1
+
+
+def guess_mean(model: Model) -> Array:
+    """Each input bit's mean. A quantile cut tells it by its rank. For shared levels, a threshold is roughly the
+    neuron's weights times the mean plus a constant, which ridge regression solves for the mean."""
+    encoder, levels = model.encoder, len(model.encoder.levels)
+    counts = encoder.cut_counts.astype(np.intp)
+    rank = np.arange(len(encoder.cuts)) - np.repeat(np.cumsum(counts) - counts, counts)
+    shared = levels * encoder.columns
+    mean = np.concatenate([np.zeros(shared), 1 - 2 * (rank + 1) / np.repeat(counts + 1, counts)])
+    mean = np.append(mean, np.full(len(encoder.missing), -0.8))
+    low, high = encoder.bounds
+    mean[(low == high) & np.isfinite(low)] = -0.6  # a word
+    if levels:
+        neurons = slice(min(512, max(16, READ_WEIGHTS // encoder.width)))
+        signs = _signs(model.chain, 0, neurons)
+        rest = model.chain.thresholds[0][neurons].clip(-encoder.width, encoder.width) - signs @ mean.astype(np.float32)
+        signs = signs[:, :shared]
+        by_level = signs.reshape(len(signs), levels, -1).sum(axis=2, dtype=np.float64)
+        kernel = by_level @ by_level.T + 0.1 * (signs @ signs.T + encoder.width * np.eye(len(signs))) + 1e4
+        dual = np.linalg.solve(kernel, rest)
+        mean[:shared] = np.repeat(by_level.T @ dual, encoder.columns) + 0.1 * (dual.astype(np.float32) @ signs)
+    return np.round(mean.clip(-0.98, 0.98), 2)
+
+
+def guess_clusters(model: Model, mean: Array, classes: Array, rng: np.random.Generator) -> Array:
+    """For each of `classes`, a probability for each input bit under which the model mostly answers that class:
+    the mean input, tilted towards the weights of a random half of the neurons that vote for it."""
+    chain, last = model.chain, len(model.chain.weights) - 1
+    votes = _signs(chain, last, slice(None)) * np.sign(chain.scale)[:, None]
+    tilt = votes[classes] * len(votes) - votes.sum(axis=0)
+    for index in reversed(range(last)):
+        voters = np.maximum(tilt, 0) * (rng.random(tilt.shape) < 0.5)
+        voters = np.rint(voters * (64 / (voters.max(axis=1, keepdims=True) + 1e-9)))  # whole numbers sum exactly
+        step = max(1, READ_WEIGHTS // chain.widths[index])
+        parts = (slice(start, start + step) for start in range(0, chain.widths[index + 1], step))
+        tilt = np.asarray(sum(voters[:, part].astype(np.float32) @ _signs(chain, index, part) for part in parts))
+    if len(set(classes.tolist())) > 1:
+        tilt -= tilt.mean(axis=0)
+    tilt /= tilt.std(axis=1, keepdims=True) + 1e-9
+    centre, strength = np.arctanh(mean.clip(-0.98, 0.98), dtype=np.float32), np.full(len(classes), 0.1, np.float32)
+    for _ in range(12):
+        shares = _tilted(centre, tilt * strength[:, None])
+        answers = [model.network.best(pack_bits(rng.random(shares.shape, np.float32) < shares)) for _ in range(TRIES)]
+        convinced = (np.array(answers) == classes).mean(axis=0) >= CONVINCED_SHARE
+        if convinced.all():
+            break
+        strength[~convinced] *= 1.3
+    return shares
+
+
+def _tilted(centre: Array, tilt: Array) -> Array:
+    """Probabilities, shifted by Newton's method so that as many bits are set as on the mean input."""
+    logits, density = centre + tilt, np.tanh(centre).mean()
+    for _ in range(3):
+        means = np.tanh(logits)
+        logits -= ((means.mean(axis=1) - density) / (1.01 - np.square(means).mean(axis=1)))[:, None]
+    return np.asarray((1 + np.tanh(logits)) / 2)

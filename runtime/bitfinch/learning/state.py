@@ -1,0 +1,133 @@
+"""All that a sequence of feedback makes of a model. The same sequence always makes the same state."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bitfinch.inputs.labels import find_labels
+from bitfinch.kernels.arrays import Array
+from bitfinch.learning.adapter import Adapter
+from bitfinch.learning.guard import Guard, margins, objection
+from bitfinch.learning.replay import Replay
+from bitfinch.model import container
+from bitfinch.model.finch import read_labels, write_labels
+from bitfinch.model.model import Model, softmax
+from bitfinch.training.nes import Batch
+
+KIND, VERSION = "bitfinch learning state", 1
+STEPS, MOST_STEPS, INSISTENCE = 6, 32, 1.4
+CAUTIONS = (1.0, 4.0, 16.0)  # rehearsal's weight, raised each time that the guard objects
+REPLAYED_ROWS = 15
+SAME_ROW = 0.04  # of the usual distance between rows
+PRACTICE_STEPS, PRACTICE_POOL, PRACTICE_CAUTION = 16, 512, 2.0
+
+
+class Outcome(NamedTuple):
+    logits: Array
+    model: Model
+    loss: float  # the guard's estimate
+
+
+class State:
+    def __init__(self, base: Model, snapshot: bytes | None = None, seed: int = 0) -> None:
+        rng, encoder = np.random.default_rng([0, seed]), base.encoder
+        self.adapter = adapter = Adapter(base, rng)
+        self._guard = Guard(base, adapter.rehearsal, rng)
+        self.count = self._practised = 0
+        bits, allowed = np.empty((0, encoder.tests.words), np.uint64), np.empty((0, len(base.labels)), np.uint8)
+        if snapshot:
+            facts, tensors = container.unpack(snapshot, KIND, VERSION)
+            self.count, self._practised, allowed = facts["count"], facts["practised"], tensors["allowed"].copy()
+            outputs, bits = (tensors[name].copy().view(np.uint64) for name in ("outputs", "bits"))
+            adapter.set_outputs(read_labels(facts["labels"]), outputs, tensors["scale"].copy(), tensors["bias"].copy())
+            adapter.restore(tensors["logits"])
+        self._replay = Replay(bits, allowed, encoder.width)
+        self.kept = self._outcome()
+
+    def snapshot(self) -> bytes:
+        model, replay = self.kept.model, self._replay
+        facts = {"count": self.count, "practised": self._practised, "labels": write_labels(model.labels)}
+        outputs = {"outputs": model.chain.weights[-1].view(np.uint8), "scale": model.chain.scale}
+        rest = {"bias": model.chain.bias, "bits": replay.bits.view(np.uint8), "allowed": replay.allowed}
+        return container.pack(KIND, VERSION, facts, {"logits": self.kept.logits} | outputs | rest)
+
+    def _outcome(self) -> Outcome:
+        logits, model = self.adapter.settle(), self.adapter.model()
+        return Outcome(logits, model, self._guard.loss(model))
+
+    def attempt(self, steps: Callable[[float], None], guarded: bool) -> str | None:
+        """Keep what `steps(caution)` makes of the model, or go back and say why."""
+        for caution in CAUTIONS:
+            steps(caution)
+            outcome = self._outcome()
+            reason = objection(self.kept.loss, outcome.loss) if guarded else None
+            if reason is None:
+                self.kept = outcome
+                return None
+        self.adapter.restore(self.kept.logits)
+        return reason
+
+    def add_class(self, label: object, examples: Array) -> None:
+        self.adapter.add_class(label, examples)
+        self._replay.add_class()
+        self.kept = self._outcome()
+
+    def learn(self, row: Array, label: Any, is_wrong: bool, guarded: bool) -> str | None:
+        """Take one encoded row, (1, words); an unknown label is a new class. If it is held back, returns why."""
+        adapter, replay = self.adapter, self._replay
+        self.count += 1
+        (number,) = find_labels(adapter.labels, [label])
+        if number < 0 and is_wrong:  # the class went with the feedback that brought it
+            return None
+        if number < 0:
+            number = len(adapter.labels)
+            self.add_class(label, row)
+        allowed = adapter.one_hot(np.array([number]))[0] ^ np.uint8(is_wrong)
+        allowed = replay.supersede(row, allowed, SAME_ROW * adapter.usual_distance)
+        rng, weights = np.random.default_rng([1, self.count]), replay.weights()
+
+        def steps(caution: float) -> None:
+            for step in range(MOST_STEPS):
+                if step >= STEPS and self._is_convinced(row, allowed):
+                    break
+                new = Batch(row, allowed[None], np.full(1, INSISTENCE ** max(0, step + 1 - STEPS), np.float32))
+                old = self._replayed(REPLAYED_ROWS, weights, rng)
+                adapter.step(Batch(*map(np.concatenate, zip(new, old, strict=True))), rng, caution)
+
+        reason = self.attempt(steps, guarded)
+        if reason is None:  # replaying a row that was held back would get every later update held back too
+            replay.add(row, allowed)
+        return reason
+
+    def _is_convinced(self, row: Array, allowed: Array) -> bool:
+        scores = self.adapter.model().network.scores(row)
+        odds = softmax(scores * self.adapter.rehearsal.learning.softmax_scale)[0]
+        return bool(allowed[scores.argmax()] and odds[allowed > 0].sum() > 0.5)
+
+    def _replayed(self, count: int, weights: Array, rng: np.random.Generator) -> Batch:
+        replay = self._replay
+        chosen = rng.choice(len(replay), min(count, len(replay)), replace=False)
+        return Batch(replay.bits[chosen], replay.allowed[chosen], weights[chosen])
+
+    def practise(self, guarded: bool) -> bool:
+        """A round of some milliseconds on the corrections and fresh rehearsal rows. It is kept only if it helps."""
+        if not len(self._replay):
+            return False
+        self._practised += 1
+        rng, weights = np.random.default_rng([2, self._practised]), self._replay.weights()
+        pool = self.adapter.pool(PRACTICE_POOL, rng)
+        for _ in range(PRACTICE_STEPS):
+            self.adapter.step(self._replayed(2 * REPLAYED_ROWS, weights, rng), rng, PRACTICE_CAUTION, pool)
+        outcome = self._outcome()
+        (right, merit), (was_right, old_merit) = self._merit(outcome), self._merit(self.kept)
+        if right >= was_right and merit > old_merit and not (guarded and objection(self.kept.loss, outcome.loss)):
+            self.kept = outcome
+            return True
+        self.adapter.restore(self.kept.logits)
+        return False
+
+    def _merit(self, outcome: Outcome) -> tuple[int, float]:
+        """How many corrections hold, and how firmly less what they cost."""
+        leads = margins(outcome.model.network.scores(self._replay.bits), self._replay.allowed > 0)
+        return int((leads > 0).sum()), float(self._guard.rightness(leads).mean()) - 2 * outcome.loss
