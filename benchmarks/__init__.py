@@ -1,0 +1,1 @@
+"""Measurements of bitfinch beside its peers: `python -m benchmarks`."""
