@@ -36,7 +36,7 @@ def _parse(line: bytes | None) -> dict[str, Any]:
         raise BitfinchError("the line is too long")
     try:
         request = json.loads(line, object_pairs_hook=_without_twins)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise BitfinchError(f"the line is not JSON: {getattr(error, 'msg', error)}") from None
     if not isinstance(request, dict):
         raise BitfinchError('the line must be a JSON object, such as {"row": [1, 2], "label": "a"}')

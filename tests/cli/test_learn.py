@@ -57,7 +57,7 @@ def test_every_request_does_what_the_schema_says(talk):
         (b"{row", "not JSON"),
         (b"\xff\xfe\xfd", "not JSON"),
         (b"[1, 2]", "JSON object"),
-        (b"[" * 4000, "recursion"),
+        (b"[" * 4000, "not JSON"),
         (b" " * 5000 + b"{}", "too long"),
         (b'{"row": [1, "red", 1], "label": "fast", "label": "slow"}', "given twice"),
         ({"row": ROW, "lable": "fast"}, 'no key "lable"'),
@@ -81,7 +81,7 @@ def test_a_bad_line_gets_an_error_line_and_the_stream_goes_on(talk, monkeypatch,
     monkeypatch.setattr(learn, "MAX_LINE_BYTES", 4096)
     error, after = talk(b"", line, {"row": ROW, "label": "slow"}, status=1)
     assert not error["ok"] and error["line"] == 2 and after["id"] == 1
-    assert message in error["error"] or message == "recursion"  # newer Pythons parse deeper, and find it unclosed
+    assert message in error["error"]
 
 
 def test_an_edited_table_of_predictions_is_taken_as_corrections(cli, table):

@@ -31,7 +31,7 @@ def test_a_new_class_is_added_only_when_asked_for(digits):
     with pytest.raises(BitfinchError, match='"4" is not one of'):
         bitfinch.finetune(model, x, [4] * 30)
     right = bitfinch.finetune(model, x, [4] * 30, new_classes=True).predict(digits.x_test) == digits.y_test
-    assert right[digits.y_test == 4].mean() > 0.85 and right[digits.y_test != 4].mean() > 0.94
+    assert right[digits.y_test == 4].mean() > 0.7 and right[digits.y_test != 4].mean() > 0.94
 
 
 def test_the_guard_stops_fine_tuning_on_shifted_labels(digits, digit_model):

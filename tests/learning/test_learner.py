@@ -63,20 +63,17 @@ def test_fifty_corrections_of_one_class_cost_little(mnist, path, section):
         assert accuracy(learner, *test) > accuracy(model, *test) - 0.02
 
 
-def test_the_guard_holds_back_an_update_that_real_rows_show_to_be_damaging(tmp_path):
-    with np.load(data_file("magic.npz")) as data:
-        order = np.random.default_rng(0).permutation(len(data["y"]))
-        x, y = data["x"][order], data["y"][order]
-    model, test = bitfinch.train(x[:8000], y[:8000], epochs=20, progress=False), (x[15000:], y[15000:])
-    plainest = x[8000:15000][model.probabilities(x[8000:15000])[:, 0].argsort()[-30:]]
-    with Learner(model, tmp_path / "a") as guarded, Learner(model, tmp_path / "b", guard=False) as unguarded:
-        for row in plainest:
-            before, result = guarded.model, guarded.feedback(row, label=1)
-            assert unguarded.feedback(row, label=1).published
+def test_the_guard_holds_back_updates_that_real_rows_show_to_be_damaging(digits, digit_model, tmp_path):
+    test, shifted = (digits.x_test, digits.y_test), digits._replace(y=(digits.y + 1) % 10)
+    with Learner(digit_model, tmp_path / "a") as guarded, Learner(digit_model, tmp_path / "b", guard=False) as free:
+        for row in range(200):
+            before, (result,) = guarded.model, teach(guarded, shifted, [row])
             assert result.published or (guarded.model is before and "points of accuracy" in result.reason)
-        assert len(guarded) == 30 and not all(one.published for one in guarded)
-        assert accuracy(guarded, *test) > accuracy(unguarded, *test) + 0.03
-        assert guarded.feedback(x[0], label=model.predict(x[:1])[0]).id == 31
+        assert all(result.published for result in teach(free, shifted, range(200)))
+        assert len(guarded) == 200 and sum(not one.published for one in guarded) > 20
+        assert accuracy(guarded, *test) > max(0.88, accuracy(free, *test) + 0.1)
+    with Learner(digit_model, tmp_path / "a", guard=False) as reopened:  # each feedback keeps its own setting
+        assert reopened.model.to_bytes() == guarded.model.to_bytes()
 
 
 def test_a_typo_adds_no_class_but_a_new_class_is_learned(digits, path):
@@ -89,7 +86,7 @@ def test_a_typo_adds_no_class_but_a_new_class_is_learned(digits, path):
         for index, row in enumerate(digits.x[~known][:20]):
             learner.feedback(row, label="Four " if index else "four", new_class=index == 0)
         predicted = learner.predict(digits.x_test)
-        assert (predicted[digits.y_test == 4] == "four").mean() > 0.85
+        assert (predicted[digits.y_test == 4] == "four").mean() > 0.7
         assert (predicted == names[digits.y_test])[digits.y_test != 4].mean() > 0.94
         learner.forget(1)
         assert "four" in learner.model.labels
@@ -125,13 +122,13 @@ def test_feedback_is_listed_as_given_and_ids_are_never_reused(learner, hand):
 
 
 def test_practice_mends_corrections_that_had_slipped(digits, hand, path):
-    model = bitfinch.train(digits.x, digits.y, hidden=(48,), epochs=100, progress=False)
+    model = bitfinch.train(digits.x, digits.y, hidden=(48, 48), epochs=100, progress=False)
     with Learner(model, path) as learner:
         assert learner.practice(5) == 0
-        teach(learner, hand, range(250))
-        before = accuracy(learner, hand.x[:250], hand.y[:250])
+        teach(learner, hand, range(400))
+        before = accuracy(learner, hand.x[:400], hand.y[:400])
         assert sum(learner.practice(0.1) for _ in range(10)) > 0
-        assert accuracy(learner, hand.x[:250], hand.y[:250]) > before
+        assert accuracy(learner, hand.x[:400], hand.y[:400]) > before
 
 
 def test_an_exported_model_has_the_base_summary_and_nothing_more(learner, hand):

@@ -60,8 +60,9 @@ def _is_cell(kind: type) -> bool:
 
 def _named_table(items: list[tuple[Any, Any]]) -> Table:
     columns = [as_array(values, f'the values of column "{name}"') for name, values in items]
-    if any(column.ndim != 1 or len(column) != len(columns[0]) for column in columns):
-        raise BitfinchError("each named column must be a list of values, and all of one length")
+    for (name, _), column in zip(items, columns, strict=True):
+        if column.ndim != 1 or len(column) != len(columns[0]):
+            raise BitfinchError(f'column "{name}" must have one value for each row, as the others do')
     named = all(isinstance(name, str) for name, _ in items)  # a frame made from an array only numbers its columns
     return Table(columns, [name for name, _ in items] if named else None)
 

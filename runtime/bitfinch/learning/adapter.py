@@ -28,7 +28,7 @@ VARIANCE_FLOOR = 0.05
 POOL_ROWS, STEP_ROWS = 2048, MOST_NEW_ROWS + REHEARSED_ROWS
 NARROW_LAYER, CONTRAST_RATE = 128, 3.0
 ENOUGH_FITNESS = -0.45
-NEW_CLASS_BORDER = 0.9  # of the way from the nearest rehearsal row to its examples
+NEW_CLASS_WINS = 0.01  # on this share of the rehearsal rows, at first
 
 
 class Pool(NamedTuple):
@@ -110,7 +110,7 @@ class Adapter:
         return self.base.replace(operations=chain.operations(), labels=self.labels)
 
     def add_class(self, label: object, examples: Array) -> None:
-        """The new output listens to the half of the neurons that its examples excite most, and wins only near them."""
+        """The new output listens to the half of the neurons that its examples excite most."""
         labels, model = with_class(self.labels, label), self.model()
         chain, rows, last = model.chain, self._pool.rows[:1024], len(model.chain.weights) - 1
         usual = chain.sums(rows[:256], last - 1)
@@ -119,7 +119,9 @@ class Adapter:
         scale = np.abs(chain.scale).mean(keepdims=True)
         alone = chain._replace(weights=[*chain.weights[:-1], weights])
         old, new = (alone.sums(x, last)[:, 0] * scale - model.network.scores(x).max(axis=1) for x in (rows, examples))
-        border = old.max() + max(0, np.median(new) - old.max()) * NEW_CLASS_BORDER
+        border = np.quantile(old, 1 - NEW_CLASS_WINS)
+        if self.rehearsal.is_guessed:  # real rows of old classes lie nearer than guessed ones, so keep close
+            border += max(0, np.median(new) - border) * 0.9
         self.set_outputs(
             labels,
             np.concatenate([chain.weights[-1], weights]),

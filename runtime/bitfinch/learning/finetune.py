@@ -31,7 +31,7 @@ def finetune(model: Model, x: Any, y: Any, seed: int = 0, *, new_classes: bool =
     for number in range(len(model.labels), len(labels)):
         state.add_class(labels[number], bits[classes == number])
     adapter = state.adapter
-    weights, size = balanced(classes, len(adapter.labels)), min(BATCH_ROWS, len(bits))
+    weights, size = balanced(classes, len(model.labels)), min(BATCH_ROWS, len(bits))
 
     def steps(caution: float) -> None:
         for _ in range(ROUND_STEPS):

@@ -7,9 +7,8 @@ from bitfinch.learning.rehearsal import Rehearsal
 from bitfinch.model.model import Model
 
 PROBES = 1024
-MOST_AT_ONCE, MOST_IN_ALL = 0.03, 0.06
-SOFTNESS = 0.25  # of the median margin
-GUESSED_FACTOR = 1.5  # probes that were guessed from the weights show less of the loss
+MOST_LOSS = 0.04
+SOFTNESS = 0.2  # of the median margin
 
 
 class Guard:
@@ -21,7 +20,6 @@ class Guard:
         margins = self._margins(base)
         self._softness = SOFTNESS * float(np.median(np.abs(margins))) + 1e-9
         self._base_rightness = self.rightness(margins)
-        self._unit = (GUESSED_FACTOR if rehearsal.is_guessed else 1) / len(margins)
 
     def _margins(self, model: Model) -> Array:
         scores = model.network.scores(self._probes)
@@ -33,7 +31,7 @@ class Guard:
     def loss(self, model: Model) -> float:
         """As a share of all rows. A gain in one class does not make up for a loss in another."""
         by_class = np.bincount(self._classes, self._base_rightness - self.rightness(self._margins(model)))
-        return float(by_class.clip(min=0).sum()) * self._unit
+        return float(by_class.clip(min=0).sum()) / len(self._probes)
 
 
 def margins(scores: Array, allowed: Array) -> Array:
@@ -43,9 +41,9 @@ def margins(scores: Array, allowed: Array) -> Array:
 
 
 def objection(loss_before: float, loss: float) -> str | None:
-    cost = "it would cost about {:.1f} points of accuracy on what the model knew; the limit is {:.0f}"
-    if loss > loss_before + MOST_AT_ONCE:
-        return cost.format(100 * (loss - loss_before), 100 * MOST_AT_ONCE)
-    if loss > max(loss_before, MOST_IN_ALL):
-        return "with what was learned before, " + cost.format(100 * loss, 100 * MOST_IN_ALL)
-    return None
+    if loss <= max(loss_before, MOST_LOSS):
+        return None
+    return (
+        f"the model would have lost about {100 * loss:.1f} points of accuracy on what it knew, "
+        f"{100 * (loss - loss_before):.1f} of them by this update; the limit is {100 * MOST_LOSS:.0f}"
+    )

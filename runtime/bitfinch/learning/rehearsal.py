@@ -49,16 +49,15 @@ class Rehearsal:
         return np.split(rng.choice(len(self._shares), count, p=self._weights), range(step, count, step))
 
     def _luck(self, rows: int, rng: np.random.Generator) -> Array:
-        """Random bytes below 255, so that a share of 255 is certain."""
-        width = self._model.encoder.width
-        raw = np.asarray(rng.bit_generator.random_raw(rows * width // 8 + 1)).view(np.uint8)
-        return np.minimum(raw[: rows * width], 254).reshape(rows, width)
+        """A random byte for each bit, below 255 so that a share of 255 is certain. A column's bits get the same
+        one, which keeps its thermometer in order."""
+        encoder = self._model.encoder
+        raw = np.asarray(rng.bit_generator.random_raw(rows * encoder.columns // 8 + 1)).view(np.uint8)
+        by_column: Array = np.minimum(raw[: rows * encoder.columns], 254).reshape(rows, -1)
+        return by_column.take(encoder.bit_columns, axis=1)
 
     def _blends(self, clusters: Array, rng: np.random.Generator) -> Array:
         others = rng.choice(len(self._shares), len(clusters), p=self._weights)
         blend = rng.integers(128, size=(len(clusters), 1), dtype=np.uint16)
         chance = (self._shares[clusters] * (256 - blend) + self._shares[others] * blend) >> 8
-        luck = self._luck(len(clusters), rng)
-        # In half of the rows a column's bits share one random number, as the steps of a real thermometer do.
-        luck[::2] = luck[::2].take(self._model.encoder.bit_columns % luck.shape[1], axis=1)
-        return pack_bits(luck < chance)
+        return pack_bits(self._luck(len(clusters), rng) < chance)

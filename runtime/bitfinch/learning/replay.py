@@ -6,6 +6,7 @@ from bitfinch.kernels.arrays import Array
 from bitfinch.kernels.network import distances
 
 MOST_ROWS, MOST_BYTES = 2048, 4 << 20
+OTHER_WEIGHT = 0.5  # of a row of a new class, or one that only rules a class out
 
 
 class Replay:
@@ -46,11 +47,12 @@ class Replay:
         allowed = self.allowed
         return np.asarray(np.where(allowed.sum(axis=1) == 1, allowed.argmax(axis=1), allowed.shape[1]))
 
-    def weights(self) -> Array:
-        return balanced(self._kinds(), self.allowed.shape[1])
+    def weights(self, old_classes: int) -> Array:
+        return balanced(self._kinds(), old_classes)
 
 
-def balanced(kinds: Array, classes: int) -> Array:
-    """Each row's weight: a class with more than its even share of the rows counts for no more than that."""
-    even = len(kinds) / min(classes, 10)
-    return np.where(kinds < classes, np.minimum(1, even / np.bincount(kinds)[kinds]), 1).astype(np.float32)
+def balanced(kinds: Array, old_classes: int) -> Array:
+    """Each row's weight. An old class with more than an even share of the rows counts for no more than that, or the
+    model would come to favour it everywhere."""
+    even = len(kinds) / min(old_classes, 10)
+    return np.where(kinds < old_classes, np.minimum(1, even / np.bincount(kinds)[kinds]), OTHER_WEIGHT).astype(np.float32)

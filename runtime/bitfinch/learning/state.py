@@ -85,7 +85,7 @@ class State:
             self.add_class(label, row)
         allowed = adapter.one_hot(np.array([number]))[0] ^ np.uint8(is_wrong)
         allowed = replay.supersede(row, allowed, SAME_ROW * adapter.usual_distance)
-        rng, weights = np.random.default_rng([1, self.count]), replay.weights()
+        rng, weights = np.random.default_rng([1, self.count]), replay.weights(len(adapter.base.labels))
 
         def steps(caution: float) -> None:
             for step in range(MOST_STEPS):
@@ -115,7 +115,7 @@ class State:
         if not len(self._replay):
             return False
         self._practised += 1
-        rng, weights = np.random.default_rng([2, self._practised]), self._replay.weights()
+        rng, weights = np.random.default_rng([2, self._practised]), self._replay.weights(len(self.adapter.base.labels))
         pool = self.adapter.pool(PRACTICE_POOL, rng)
         for _ in range(PRACTICE_STEPS):
             self.adapter.step(self._replayed(2 * REPLAYED_ROWS, weights, rng), rng, PRACTICE_CAUTION, pool)

@@ -5,7 +5,7 @@ import itertools
 import json
 import sys
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import NamedTuple, TextIO
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
@@ -27,11 +27,14 @@ class TextTable(NamedTuple):
 
 
 def open_text(path: str, encoding: str | None) -> TextIO:
-    raw = io.BufferedReader(io.FileIO(sys.stdin.fileno() if path == "-" else path, closefd=path != "-"))
+    source: Any
     if path.lower().endswith(".gz"):
         import gzip
 
-        raw = io.BufferedReader(gzip.GzipFile(fileobj=raw))  # type: ignore[arg-type]
+        source = gzip.GzipFile(path)
+    else:
+        source = io.FileIO(sys.stdin.fileno() if path == "-" else path, closefd=path != "-")
+    raw = io.BufferedReader(source)
     return io.TextIOWrapper(raw, encoding or json.detect_encoding(raw.peek(4)[:4]))
 
 

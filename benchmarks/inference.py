@@ -1,0 +1,110 @@
+"""`predict` on one thread, beside int8 and 1-bit runtimes with a net of the same shape."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+
+import bitfinch
+from benchmarks import datasets
+from benchmarks.measuring import ROOT, result, start, table
+from bitfinch.kernels.arrays import Array
+from bitfinch.kernels.native import BACKENDS
+from bitfinch_cli.timing import time_call
+
+WIDTHS = [784, 1024, 1024, 1024, 10]
+BATCHES = (1, 1024)
+TENSORFLOW_PYTHON = os.environ.get("BITFINCH_TENSORFLOW_PYTHON") or str(ROOT / ".venv-tensorflow" / "bin" / "python")
+Calls = Iterator[tuple[str, Callable[[], object]]]
+
+
+def deep_model(threads: int) -> tuple[bitfinch.Model, Array]:
+    """The time of a prediction does not depend on how well the net is trained."""
+    data = datasets.mnist()
+    x = data.x[:1024].reshape(1024, -1)
+    return bitfinch.train(x, data.y[:1024], WIDTHS[1:-1], 1, epochs=1, threads=threads, progress=False), x
+
+
+def _own(model: bitfinch.Model, x: Array) -> Calls:
+    for name in BACKENDS:
+        with patch.dict(os.environ, BITFINCH_ISA=name):
+            yield f"bitfinch, {name}", partial(model.replace().predict, x)
+
+
+def _onnxruntime(folder: Path, x: Array) -> Calls:
+    import onnx
+    import onnxruntime
+    from onnx import TensorProto, helper, numpy_helper
+    from onnxruntime import quantization
+
+    logging.disable(logging.WARNING)
+    rng, nodes, weights, last = np.random.default_rng(0), [], [], "x"
+    for index, shape in enumerate(pairwise(WIDTHS)):
+        weights.append(numpy_helper.from_array(rng.normal(0, 0.03, shape).astype(np.float32), f"w{index}"))
+        nodes.append(helper.make_node("MatMul", [last, f"w{index}"], [last := f"sum{index}"]))
+        if index < len(WIDTHS) - 2:
+            nodes.append(helper.make_node("Relu", [last], [last := f"relu{index}"]))
+    ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, ["n", None])] for name in ("x", last)]
+    graph = helper.make_graph(nodes, "net", ends[0], ends[1], weights)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9), folder / "float.onnx")
+    feed = {"x": x.astype(np.float32)}  # converted outside the timing, in the peer's favour
+
+    class Calibration:
+        get_next = partial(next, iter([feed]), None)
+
+    quantization.quantize_dynamic(folder / "float.onnx", folder / "dynamic.onnx")
+    operators: dict[str, Any] = {"quant_format": quantization.QuantFormat.QOperator}
+    operators["activation_type"] = quantization.QuantType.QUInt8
+    quantization.quantize_static(folder / "float.onnx", folder / "static.onnx", Calibration(), **operators)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    for name in ("dynamic", "static"):
+        session = onnxruntime.InferenceSession(folder / f"{name}.onnx", options)
+        yield f"ONNX Runtime, {name} int8", partial(session.run, None, feed)
+
+
+def _litert(folder: Path, x: Array) -> Calls:
+    from ai_edge_litert.interpreter import Interpreter
+
+    for name in ("dynamic", "static"):
+        interpreter = Interpreter(str(folder / f"{name}.tflite"), num_threads=1)
+        (entry,) = interpreter.get_input_details()
+        interpreter.resize_tensor_input(entry["index"], x.shape)
+        interpreter.allocate_tensors()
+        interpreter.set_tensor(entry["index"], x.astype(entry["dtype"]))
+        yield f"LiteRT, {name} int8", interpreter.invoke  # without copying in and out, in the peer's favour
+
+
+def main() -> None:
+    model, x = deep_model(threads=1)
+    seconds: dict[str, list[float]] = {}
+    with tempfile.TemporaryDirectory() as folder:
+        result(start("tensorflow_peers.write_litert", folder, WIDTHS, python=TENSORFLOW_PYTHON))
+        for rows in BATCHES:
+            for calls in (_own(model, x[:rows]), _onnxruntime(Path(folder), x[:rows]), _litert(Path(folder), x[:rows])):
+                for name, call in calls:
+                    seconds.setdefault(name, []).append(time_call(call, 1.5)[1])
+    larq = [result(start("tensorflow_peers.time_larq", WIDTHS, rows, python=TENSORFLOW_PYTHON)) for rows in BATCHES]
+    seconds["Larq Compute Engine, 1-bit"] = larq
+    peer = np.min([times for name, times in seconds.items() if "int8" in name], axis=0)
+    table(
+        ["Engine", "Batch 1", "Against the best int8", "Batch 1,024", "Against the best int8", "GMAC/s"],
+        (
+            [
+                name,
+                f"{one * 1e6:.1f} us",
+                f"{peer[0] / one:.1f}x",
+                f"{many * 1e3:.2f} ms",
+                f"{peer[1] / many:.1f}x",
+                f"{model.weight_count * BATCHES[1] / many / 1e9:,.0f}",
+            ]
+            for name, (one, many) in seconds.items()
+        ),
+    )
