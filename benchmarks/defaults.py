@@ -21,7 +21,10 @@ def run(name: str, seed: int) -> tuple[str, list[float]]:
     encoder_bytes = sum(part.nbytes for part in (encoder.levels, encoder.cut_counts, encoder.cuts, encoder.missing))
     least = model.weight_count / 8 + 4 * sum(model.chain.widths[1:]) + encoder_bytes
     size, whole = len(model.replace(learning=None).to_bytes()), len(model.to_bytes())
-    accuracy, memory = (model.predict(data.x_test) == data.y_test).mean(), process_figure("status", "VmHWM") * 1024 / 1e6
+    accuracy, memory = (
+        (model.predict(data.x_test) == data.y_test).mean(),
+        process_figure("status", "VmHWM") * 1024 / 1e6,
+    )
     return "-".join(map(str, model.chain.widths)), [accuracy, seconds, memory, whole, size, size - least]
 
 

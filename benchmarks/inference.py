@@ -53,7 +53,9 @@ def _onnxruntime(folder: Path, x: Array) -> Calls:
             nodes.append(helper.make_node("Relu", [last], [last := f"relu{index}"]))
     ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, ["n", None])] for name in ("x", last)]
     graph = helper.make_graph(nodes, "net", ends[0], ends[1], weights)
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9), folder / "float.onnx")
+    onnx.save(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9), folder / "float.onnx"
+    )
     feed = {"x": x.astype(np.float32)}  # converted outside the timing, in the peer's favour
 
     class Calibration:

@@ -26,7 +26,7 @@ def _nes() -> Callable[[Array, Array, int, int], Predict]:
     )
 
 
-def _straight_through(rate: float = 0.01, batch: int = 256) -> Callable[[Array, Array, int, int], Predict]:
+def _straight_through(rate: float = 0.01, batch: int = 128) -> Callable[[Array, Array, int, int], Predict]:
     """Its rate and batch size were the fastest to the target on the held-out images."""
     import torch
     from torch import nn
@@ -63,19 +63,20 @@ def _straight_through(rate: float = 0.01, batch: int = 256) -> Callable[[Array, 
     return train
 
 
-SPARSE_START = -1.0  # as in bitfinch, few neurons fire at first
+SPARSE_START = -1.5  # as in bitfinch, few neurons fire at first
 METHODS = {"bitfinch": _nes, "PyTorch, straight-through": _straight_through}
 
 
-def run(method: str, epochs: int, seed: int, held_out: bool) -> tuple[float, float, float]:
-    """Accuracy, seconds and peak MB."""
-    train, (x, y, x_test, y_test) = METHODS[method](), datasets.mnist()
+def run(method: str, epochs: int, seed: int, held_out: bool) -> list[float]:
+    """Accuracy, seconds, peak MB, and how much of that is neither Python, numpy nor the data."""
+    x, y, x_test, y_test = datasets.mnist()
+    floor, train = process_figure("status", "VmRSS") * 1024 / 1e6, METHODS[method]()
     if held_out:
         x, y, x_test, y_test = x[:50000], y[:50000], x[50000:], y[50000:]
     started = time.perf_counter()
     predict = train(x, y, epochs, seed)
     seconds, memory = time.perf_counter() - started, process_figure("status", "VmHWM") * 1024 / 1e6
-    return float((predict(x_test) == y_test).mean()), seconds, memory
+    return [float((predict(x_test) == y_test).mean()), seconds, memory, memory - floor]
 
 
 def _median_run(method: str, epochs: int, held_out: bool) -> list[float]:
@@ -86,7 +87,7 @@ def _median_run(method: str, epochs: int, held_out: bool) -> list[float]:
 def main() -> None:
     rows = []
     for method in METHODS:
-        epochs = next(epochs for epochs in count(2) if _median_run(method, epochs, held_out=True)[0] >= TARGET)
-        accuracy, seconds, memory = _median_run(method, epochs, held_out=False)
-        rows.append([method, epochs, f"{accuracy:.2%}", f"{seconds:.2f} s", f"{memory:.0f} MB"])
-    table(["Method", "Epochs", "Test accuracy", "Time", "Peak memory of the process"], rows)
+        epochs = next(epochs for epochs in count(1) if _median_run(method, epochs, held_out=True)[0] >= TARGET)
+        accuracy, seconds, memory, own = _median_run(method, epochs, held_out=False)
+        rows.append([method, epochs, f"{accuracy:.2%}", f"{seconds:.2f} s", f"{memory:.0f} MB", f"{own:.0f} MB"])
+    table(["Method", "Epochs", "Test accuracy", "Time", "Peak memory", "Of that, beyond numpy and the data"], rows)

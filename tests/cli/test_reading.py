@@ -21,6 +21,8 @@ FORMS = {
     "title": lambda text: "Pump log, March\n\n" + text,
     "empty rows": lambda text: text.replace("slow\n", "slow\n\n,,,\n"),
     "upper case": str.upper,
+    "full-width letters": lambda text: text.replace("red", "\uff52ed"),
+    "trailing minus": lambda text: re.sub(r"-([\d.]+)", r"\1-", text),
     "NA": lambda text: text.replace(",,", ",NA,"),
     "no header": lambda text: text.split("\n", 1)[1],
     "reordered and extra columns": lambda text: rearranged(text, lambda cells: [*cells[::-1], "note"]),
@@ -50,7 +52,9 @@ def test_labels_that_differ_in_spelling_alone_are_one_class(cli):
 
 
 def test_dates_mean_the_same_in_any_spelling_and_a_doubt_is_asked_about(cli):
-    text = "day,y\n" + "".join(f"2026-{month:02}-{day:02},{month > 6}\n" for month in range(1, 13) for day in (2, 9, 20))
+    text = "day,y\n" + "".join(
+        f"2026-{month:02}-{day:02},{month > 6}\n" for month in range(1, 13) for day in (2, 9, 20)
+    )
     Path("iso.csv").write_text(text)
     cli("train", "iso.csv", "-o", "m.finch")
     expected = cli("predict", "m.finch", "iso.csv").out
@@ -61,3 +65,14 @@ def test_dates_mean_the_same_in_any_spelling_and_a_doubt_is_asked_about(cli):
     assert 'line 2, column "day": "02/11/2026" may have' in cli("predict", "m.finch", "d.csv", status=1).err
     assert "True" in cli("predict", "m.finch", "d.csv", "--dates", "dmy").out
     assert "False" in cli("predict", "m.finch", "d.csv", "--dates", "mdy").out
+    Path("d.csv").write_text("day\n46023\n")
+    assert "day numbers" in cli("predict", "m.finch", "d.csv", status=1).err
+
+
+def test_a_faulty_first_row_is_not_taken_for_a_header(cli):
+    rows = "".join(f"{n * 1.5},{n % 7},{-n},{n * n},{n % 2}\n" for n in range(30))
+    Path("d.csv").write_text("#DIV/0!,5,1,9,0\n" + rows)
+    assert "line 1" in cli("train", "d.csv", "-o", "m.finch", status=1).err
+    Path("d.csv").write_text("400,500,600,700,kind\n" + rows)
+    cli("train", "d.csv", "-o", "m.finch", "--epochs", 1)
+    assert bitfinch.load("m.finch").encoder.names == ("400", "500", "600", "700")

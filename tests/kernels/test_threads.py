@@ -42,7 +42,6 @@ def test_a_forked_child_gets_workers_of_its_own():
 @pytest.mark.native
 def test_python_runs_while_the_kernel_does():
 
-
     run, ticks, stop = job(1, 20_000), [], threading.Event()
 
     def tick():

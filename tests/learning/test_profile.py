@@ -67,7 +67,9 @@ def test_the_profile_is_one_file_that_only_its_owner_can_read(learner, hand, pat
         teach(learner, hand, [0])
 
 
-@pytest.mark.parametrize("remove", [Learner.undo, Learner.reset, lambda one: one.forget(5), lambda one: one.relabel(5, "a")])
+@pytest.mark.parametrize(
+    "remove", [Learner.undo, Learner.reset, lambda one: one.forget(5), lambda one: one.relabel(5, "a")]
+)
 def test_what_is_removed_is_gone_from_every_byte(path, frequent_snapshots, remove):
     x, y = blobs(200, 12, 2)
     model = bitfinch.train(x, np.array(["a", "b"])[y], epochs=20, progress=False)

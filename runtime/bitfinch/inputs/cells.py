@@ -1,6 +1,7 @@
 """What one typed or stored value means: a number, a word, or nothing."""
 
 import math
+import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -17,7 +18,7 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 def _tidied(value: object) -> str | None:
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
-    text = " ".join(str(value).split()).casefold()
+    text = " ".join(unicodedata.normalize("NFKC", str(value)).split()).casefold()
     return None if value is None or text in _MISSING else text
 
 

@@ -175,7 +175,9 @@ class Profile:
         kept = "SELECT last_id FROM snapshots WHERE last_id < ? ORDER BY last_id DESC LIMIT ?"
         self._db.execute(f"DELETE FROM snapshots WHERE last_id NOT IN ({kept})", [last_id, KEPT_SNAPSHOTS - 1])
         self._db.execute("DELETE FROM published")
-        self._db.execute("INSERT INTO snapshots VALUES (?, ?)", [last_id, content])
+        self._db.execute("INSERT INTO snapshots VALUES (?, zeroblob(?))", [last_id, len(content)])
+        with self._db.blobopen("snapshots", "content", last_id) as blob:  # an INSERT would copy it twice in memory
+            blob.write(content)
 
     def published(self) -> bytes | None:
         """The personalised model, if the one that was saved is up to date."""

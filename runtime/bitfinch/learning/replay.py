@@ -55,4 +55,6 @@ def balanced(kinds: Array, old_classes: int) -> Array:
     """Each row's weight. An old class with more than an even share of the rows counts for no more than that, or the
     model would come to favour it everywhere."""
     even = len(kinds) / min(old_classes, 10)
-    return np.where(kinds < old_classes, np.minimum(1, even / np.bincount(kinds)[kinds]), OTHER_WEIGHT).astype(np.float32)
+    return np.where(kinds < old_classes, np.minimum(1, even / np.bincount(kinds)[kinds]), OTHER_WEIGHT).astype(
+        np.float32
+    )

@@ -22,9 +22,10 @@ _OPENING = b'{"__metadata__":{"sha256":"'
 _CHECKSUM = slice(8 + len(_OPENING), 8 + len(_OPENING) + 64)
 
 
-def _checksum(content: bytes | bytearray) -> bytes:
+def _checksum(content: bytes | bytearray, *rest: memoryview) -> bytes:
     digest = hashlib.sha256(content[: _CHECKSUM.start])
-    digest.update(memoryview(content)[_CHECKSUM.stop :])
+    for part in (memoryview(content)[_CHECKSUM.stop :], *rest):
+        digest.update(part)
     return digest.hexdigest().encode()
 
 
@@ -44,9 +45,10 @@ def pack(kind: str, version: int, structure: object, tensors: Mapping[str, Array
     text += b" " * (-len(text) % 8)
     if len(text) > MAX_HEADER_BYTES or 8 + len(text) + end > MAX_FILE_BYTES:
         raise BitfinchError(f"the {kind} is too large to save: the limit is {MAX_FILE_BYTES >> 20} MiB")
-    content = bytearray().join([len(text).to_bytes(8, "little"), text, *(tensor.tobytes() for _, tensor in ordered)])
-    content[_CHECKSUM] = _checksum(content)
-    return bytes(content)
+    opening = bytearray(len(text).to_bytes(8, "little") + text)
+    data = [np.ascontiguousarray(tensor).ravel().data for _, tensor in ordered]
+    opening[_CHECKSUM] = _checksum(opening, *data)
+    return b"".join([opening, *data])
 
 
 def read(path: FilePath) -> bytes:

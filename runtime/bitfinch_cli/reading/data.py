@@ -91,6 +91,8 @@ def _read_text(arguments: Namespace, model: Model | None, labelled: bool) -> Dat
         [table.columns[index] for index in kept],
         [header[index] or f"column {index + 1}" for index in kept] if header else None,
     )
+    if model:
+        _refuse_day_numbers(x, model)
     if target is None or not labelled:
         return Data(arguments.data, x, None, table.lines)
     y, lines = table.columns[target], table.lines
@@ -102,6 +104,9 @@ def _read_text(arguments: Namespace, model: Model | None, labelled: bool) -> Dat
         note(f"Left out {len(unlabelled):,} rows with no label, the first on line {unlabelled[0]}.")
         x, y, lines = Table([column[known_label] for column in x.columns], x.names), y[known_label], lines[known_label]
     place = Target(header[target] if header else None, sum(index < target for index in kept))
+    if model is None and arguments.target is None and len(y) >= 20 and len(set(y.tolist())) > 0.6 * len(y):
+        last = describe_column(header, target)
+        raise BitfinchError(f"{last}, the last, hardly repeats. Name the labels' column with --target")
     return Data(arguments.data, x, _tidy_labels(y), lines, place)
 
 
@@ -174,6 +179,19 @@ def _respell(table: TextTable, kept: list[int], arguments: Namespace, model: Mod
                 f"{describe_column(header, index)} has points in its numbers, but the file has decimal commas; "
                 "save it without thousands separators"
             )
+
+
+def _refuse_day_numbers(x: Table, model: Model) -> None:
+    """A spreadsheet that has lost a date's format saves the days since 1900, where the model learned from seconds."""
+    encoder = model.encoder
+    places = find_columns(encoder.names, x.names) if encoder.names and x.names else range(encoder.columns)
+    for index, (place, end) in enumerate(zip(places, np.cumsum(encoder.cut_counts).tolist(), strict=False)):
+        if encoder.cut_counts[index] and 6e8 < encoder.cuts[end - 1] + encoder.origins.get(index, 0) < 4e9:
+            cuts = encoder.cuts[end - int(encoder.cut_counts[index]) : end] + encoder.origins.get(index, 0)
+            values = x.columns[place] if place is not None and place < len(x.columns) else np.zeros(1)
+            if cuts[0] > 1e8 and values.dtype != object and ((values > 2e4) & (values < 8e4)).all():
+                column = describe_column(encoder.names, index)
+                raise BitfinchError(f"{column} held dates in training, but has day numbers here; format it as dates")
 
 
 def _mostly_values(cells: list[object]) -> bool:

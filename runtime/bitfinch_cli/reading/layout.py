@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from bitfinch.inputs.cells import is_number, word
+from bitfinch.inputs.cells import is_number, number, word
 from bitfinch.inputs.rows import name_key
 from bitfinch_cli.reading.spelling import is_value
 
@@ -92,6 +92,9 @@ def _is_header(first: list[str], body: list[list[str]], known: set[str], all_tex
         return True  # how pandas names the columns of an array
     if not body:
         return not counted and not all_text
+    plain = [number(cell) for cell in counted if is_number(cell)]
+    if len(plain) > 2 * sum(worded) and plain not in (sorted(plain), sorted(plain, reverse=True)):
+        return False  # numbers that name columns, such as years, are in order
     recurs = []
     for cell, is_word, column in zip(first, worded, zip(*body, strict=True), strict=True):
         distinct = set(column)

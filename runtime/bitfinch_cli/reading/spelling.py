@@ -14,7 +14,7 @@ _DATE = (
 )
 _AMOUNT = (
     r"(?P<minus>[-\u2212(])?\+?[$€£¥]?\s?(?P<also>-)?"
-    r"(?P<digits>[.,]?\d[\d.,'\u2019\s]*)(?P<power>[eE][-+]?\d+)?[%$€£¥]?\)?"
+    r"(?P<digits>[.,]?\d[\d.,'\u2019\s]*)(?P<power>[eE][-+]?\d+)?(?P<last>-)?[%$€£¥]?\)?"
 )
 
 
@@ -40,7 +40,7 @@ def amount(cell: str, mark: str) -> float | None:
     if not re.fullmatch(r"\d*|[1-9]\d{0,2}(\D\d\d)*(\D\d{3})+", whole) or (fraction and not fraction.isdecimal()):
         return None
     size = float(re.sub(r"\D", "", whole) + "." + fraction + (match["power"] or ""))
-    return -size if match["minus"] or match["also"] else size
+    return -size if match["minus"] or match["also"] or match["last"] else size
 
 
 def decimal_mark(cells: Collection[str], has_fractions: bool, separator: str) -> str:
