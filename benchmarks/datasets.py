@@ -9,6 +9,15 @@ import numpy as np
 from bitfinch.kernels.arrays import Array
 
 FOLDER = Path(os.environ.get("BITFINCH_DATA") or Path(__file__).parents[2] / "shared" / "data")
+MODELS = FOLDER.parent / "models"
+IMPORTABLE = [
+    *("TFC_1W1A", "TFC_1W2A", "finn_tfc_w1a1_multithreshold", "gtsrb48_larq", "larq_conv_tf2onnx", "larq_mlp_tf2onnx"),
+    *(
+        f"{net}_{exporter}"
+        for net in ("brevitas_mlp", "torch_bwn_relu", "torch_mlp_ste", "torch_mlp_where", "torch_xnor_conv")
+        for exporter in ("dynamo", "legacy")
+    ),
+]
 WINDOW, HOP = 128, 64
 
 

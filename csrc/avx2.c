@@ -13,6 +13,7 @@ BEGIN_TARGET("avx2")
 
 #define larger _mm256_max_ps
 #define smaller _mm256_min_ps
+#define reached(values, thresholds) _mm256_movemask_ps(_mm256_cmp_ps(values, thresholds, _CMP_GE_OQ))
 
 #define ONES(x) (0x4332322132212110ull >> 4 * (x) & 15)
 #define FOUR(x, w) ONES((x) ^ (w)), ONES((x) ^ (w + 1)), ONES((x) ^ (w + 2)), ONES((x) ^ (w + 3))

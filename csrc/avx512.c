@@ -13,6 +13,14 @@ BEGIN_TARGET("avx512f,avx512bw,avx512dq,avx512vl,avx512vpopcntdq")
 #define add_where(sum, bits, value) (shorts) _mm512_mask_add_epi16((__m512i)(sum), bits, (__m512i)(sum), (__m512i)(value))
 #define larger _mm512_max_ps
 #define smaller _mm512_min_ps
+#define reached(values, thresholds) _mm512_cmp_ps_mask(values, thresholds, _CMP_GE_OQ)
+#define store_part(to, values, count) _mm512_mask_storeu_ps(to, (__mmask16)((1u << (count)) - 1), values)
+#define look_up_16(table, indices) _mm512_permutexvar_ps((__m512i)(indices), table)
+
+/* All sums of +-a +-b +-c +-d. A product with +-1 is exact, so fusing it changes no bit. */
+#define SIGNS_OF(bit) _mm512_mask_blend_ps(bit, _mm512_set1_ps(-1), _mm512_set1_ps(1))
+#define PAIR_16(a, b, first, second) _mm512_fmadd_ps(SIGNS_OF(first), _mm512_set1_ps(a), SIGNS_OF(second) * (b))
+#define table_16(a, b, c, d) (PAIR_16(a, b, 0xaaaa, 0xcccc) + PAIR_16(c, d, 0xf0f0, 0xff00))
 
 typedef int32_t half_word __attribute__((may_alias));
 typedef int32_t lanes16 __attribute__((vector_size(64), aligned(1), may_alias));
@@ -35,6 +43,7 @@ INLINE void count_tile(const uint64_t *bits, size_t words, size_t rows, const ui
                        int32_t *out, size_t out_stride) {
     if (lanes <= 16) count_vectors(bits, words, rows, (const lanes16 *)block, 1, out, out_stride);
     else if (lanes <= 32) count_vectors(bits, words, rows, (const lanes16 *)block, 2, out, out_stride);
+    else if (lanes <= 48) count_vectors(bits, words, rows, (const lanes16 *)block, 3, out, out_stride);
     else count_vectors(bits, words, rows, (const lanes16 *)block, 4, out, out_stride);
 }
 

@@ -1,6 +1,7 @@
 /* What a back end provides: one task for each kind of job. shared/tasks.h builds them from its tiles. */
 #ifndef BITFINCH_BACKEND_H
 #define BITFINCH_BACKEND_H
+#include <math.h>
 #include <string.h>
 
 #include "bitfinch.h"
@@ -40,6 +41,7 @@
 enum {
     PREDICT_ROWS = 64, /* rows that go through all layers together, while a block's weights stay in cache */
     SCORE_ROWS = 8,    /* rows whose scores are held at once */
+    PATCHES = 32,      /* positions of a 1-bit convolution whose inputs are gathered at once */
     TRIAL_ROWS = 8,    /* rows in a chunk of a trial */
     TABLE_ROWS = 32,   /* rows whose add/subtract tables (16 KiB) are in cache at once */
 };
@@ -80,6 +82,35 @@ static inline predict_scratch carve_predict(const predict_job *job, uintptr_t at
     scratch.bits[0] = take(&at, rows * job->widest_words * sizeof(uint64_t));
     scratch.bits[1] = take(&at, rows * job->widest_words * sizeof(uint64_t));
     scratch.scores = take(&at, MIN(rows, SCORE_ROWS) * PADDED(outputs) * sizeof(float));
+    scratch.end = at;
+    return scratch;
+}
+
+typedef struct {
+    const bf_program *program;
+    const uint8_t *x;
+    int kind;
+    size_t rows;
+    float *scores;
+    intptr_t *best;
+} program_job;
+
+typedef struct {
+    float *tensors;
+    uint8_t *planes;
+    uint64_t *patches;
+    int32_t *mismatches;
+    uintptr_t end;
+} program_scratch;
+
+static inline program_scratch carve_program(const program_job *job, uintptr_t at) {
+    const bf_program *program = job->program;
+    size_t rows = MIN(job->rows, program->chunk_rows);
+    program_scratch scratch;
+    scratch.tensors = take(&at, rows * program->tensor_floats * sizeof(float));
+    scratch.planes = take(&at, 2 * (rows * program->plane_bytes + 64));
+    scratch.patches = take(&at, 2 * PATCHES * program->words * sizeof(uint64_t) + 64);
+    scratch.mismatches = take(&at, 2 * PATCHES * BF_BLOCK * sizeof(int32_t));
     scratch.end = at;
     return scratch;
 }
@@ -145,7 +176,7 @@ static inline update_scratch carve_update(const update_job *job, uintptr_t at) {
 struct bf_backend {
     const char *name;
     size_t lane_bytes;
-    bf_task predict, draw, evaluate, update_from_bits, update_from_activity;
+    bf_task predict, run_program, draw, evaluate, update_from_bits, update_from_activity;
 };
 
 #endif

@@ -56,6 +56,40 @@ int bf_encode(const bf_backend *backend, const bf_encoder *encoder, const void *
 /* Either output may be NULL. `best` is the first of the highest scores. */
 int bf_predict(const bf_network *network, const void *x, int kind, size_t rows, float *scores, intptr_t *best);
 
+/* ---- Programs: any other network, as steps on float tensors ---- */
+
+enum {
+    BF_ARRANGE, BF_TRANSPOSE, BF_MAP, BF_LEVELS, BF_ADD, BF_MULTIPLY, BF_MAX_POOL, BF_MEAN_POOL,
+    BF_FLOAT_LINEAR, BF_SIGN_LINEAR, BF_BIT_LINEAR, BF_SOFTMAX, BF_LOG_SOFTMAX, BF_SIGMOID
+};
+
+/* bitfinch/kernels/steps.py says what each kind makes of these. */
+typedef struct {
+    int kind, rounds, reads_input, is_packed;
+    size_t source, other, target, in_size; /* where tensors lie and how large they are, in floats for each row */
+    size_t height, width, channels;        /* of the source */
+    size_t positions, taps, groups, group_step, neurons, stride;
+    const int32_t *starts, *offsets; /* a position reads the source at its start plus each tap's offset */
+    const uint8_t *weights;
+    const float *scale, *bias, *slope, *thresholds;
+    float low, high;
+    size_t levels, plane_bytes, plane_start, line_bytes, run_bytes, words;
+    const float *packing;   /* if not NULL, the result is not floats but bits: which sums reach these */
+    const int32_t *borders; /* [positions]: where in `matched` */
+    const float *matched;   /* a neuron's sum when no bit differs, which depends on the padding that it meets */
+} bf_step;
+
+typedef struct {
+    const bf_backend *backend;
+    const bf_step *steps;
+    size_t step_count, inputs, outputs, chunk_rows, threads;
+    size_t tensor_floats, plane_bytes, words; /* the most that one row needs */
+    double row_work;
+    int reads_exactly; /* whether no step reads past the input's end, so that it need not be copied */
+} bf_program;
+
+int bf_run_program(const bf_program *program, const void *x, int kind, size_t rows, float *scores, intptr_t *best);
+
 /* ---- Natural evolution strategies ---- */
 
 /* One layer's weights in the search distribution. */
@@ -88,6 +122,7 @@ typedef struct {
     const uint64_t *bits;    /* [rows][words] */
     const uint8_t *allowed;  /* [rows][classes] */
     const float *importance; /* [rows], multiplies credit */
+    const float *prior;      /* [rows][classes], added to the scores; may be NULL */
     float *fitness;          /* out: [rows], mean log probability of the allowed classes */
     float *sharpening;       /* out: [rows], the fitness's slope in the log of the scores' scale */
 } bf_trial;

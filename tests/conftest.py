@@ -1,10 +1,12 @@
 import os
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 import bitfinch
+from bitfinch_cli.main import main
 from tests.support import digit_split
 
 settings.register_profile(
@@ -31,3 +33,21 @@ def digit_model(digits):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, status=0):
+        result = Result(main(list(map(str, words))), *capsys.readouterr())
+        assert result.status == status, result.err
+        return result
+
+    return run

@@ -55,10 +55,10 @@ def population(inputs, layers):
     values, fired = inputs[:, None, :], []
     for weights, gain, offset, noise in layers:
         level = ((weights.shape[1] - values @ weights.T) // 2).astype(np.float32) * gain + offset
-        if noise is None:
-            return fired, level
-        values = np.where(np.rint(level.clip(-128, 127)) > noise, 1, -1)
-        fired.append(values)
+        if noise is not None:
+            values = np.where(np.rint(level.clip(-128, 127)) > noise, 1, -1)
+            fired.append(values)
+    return fired, level
 
 
 def add_subtract_gradient(credit, inputs, mean):

@@ -94,7 +94,8 @@ static void judge(const bf_trial *trial, size_t row, const trial_scratch *scratc
         floats top = splat(-3e38f), all = {0}, hit = {0}, all_scores = {0}, hit_scores = {0};
         for (size_t i = 0; i < classes; i++) {
             floats mismatches = TO_FLOATS(AT(ints, scratch->mismatches + i * stride + member));
-            floats value = AT(floats, scores + i * stride) = mismatches * layer->gain[i] + layer->offset[i];
+            float offset = layer->offset[i] + (trial->prior ? trial->prior[row * classes + i] : 0);
+            floats value = AT(floats, scores + i * stride) = mismatches * layer->gain[i] + offset;
             top = larger(top, value);
         }
         for (size_t i = 0; i < classes; i++) {

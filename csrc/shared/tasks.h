@@ -10,7 +10,8 @@
  *   greater8(a, b), greater32(a, b)
  *                  64 signed comparisons as one word
  *
- * and may define add_where. All else is written once, in the compiler's vector types. Float operations keep one
+ * and may define add_where, reached, store_part and look_up_16. All else is written once,
+ * in the compiler's vector types. Float operations keep one
  * order at every width, so all back ends give the same bits. */
 #include "vectors.h"
 
@@ -38,8 +39,12 @@ INLINE void store_packed(uint8_t *block, size_t neuron, size_t half, uint32_t bi
 
 #include "encode.h"
 #include "predict.h"
+#include "linear.h"
+#include "program.h"
 #include "draw.h"
 #include "evaluate.h"
 #include "update.h"
 
-const bf_backend BACKEND = {BACKEND_NAME, LANE_BYTES, predict, draw, evaluate, update_from_bits, update_from_activity};
+const bf_backend BACKEND = {
+    BACKEND_NAME, LANE_BYTES, predict, run_program, draw, evaluate, update_from_bits, update_from_activity,
+};

@@ -43,3 +43,32 @@ INLINE shorts add_where(shorts sum, uint64_t bits, shorts value) {
     return sum + (value & (shorts)((own & (uint16_t)bits) == own));
 }
 #endif
+
+#ifndef reached
+/* One bit for each lane: whether the value is at least the threshold. */
+INLINE uint32_t reached(floats values, floats thresholds) {
+    return (uint32_t)sum_lanes((values >= thresholds) & (ints){1, 2, 4, 8});
+}
+#endif
+
+#ifndef store_part
+INLINE void store_part(float *to, floats values, size_t count) {
+    UNROLL for (size_t i = 0; i < FLOATS; i++)
+        if (i < count) to[i] = values[i];
+}
+#endif
+
+/* Half of each register, from lane `first` on, in turns. */
+#define PAIRS_2(i) i, i + FLOATS, i + 1, i + 1 + FLOATS
+#if VECTOR_BYTES == 16
+#define PAIRS(i) PAIRS_2(i)
+#elif VECTOR_BYTES == 32
+#define PAIRS(i) PAIRS_2(i), PAIRS_2(i + 2)
+#else
+#define PAIRS(i) PAIRS_2(i), PAIRS_2(i + 2), PAIRS_2(i + 4), PAIRS_2(i + 6)
+#endif
+#ifdef __clang__
+#define INTERLEAVE(a, b, first) __builtin_shufflevector(a, b, PAIRS(first))
+#else
+#define INTERLEAVE(a, b, first) __builtin_shuffle(a, b, (ints){PAIRS(first)})
+#endif

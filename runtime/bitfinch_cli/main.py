@@ -17,6 +17,8 @@ COMMANDS = {
     "bench": "time a model on this machine",
     "finetune": "adapt a model to new labelled rows",
     "learn": "take corrections one by one, and keep them in a profile",
+    "import": "convert a 1-bit ONNX or QONNX model",
+    "export": "write a model as ONNX, as C, or for inference only",
 }
 
 
@@ -42,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if words[:1] and words[0] in COMMANDS:  # importing only this one keeps start-up short
             module = import_module(f"bitfinch_cli.commands.{words[0]}")
-            parser = _parser(f"bitfinch {words[0]}", f"{COMMANDS[words[0]].capitalize()}.")
+            parser = _parser(f"bitfinch {words[0]}", f"To {COMMANDS[words[0]]}.")
             module.add_arguments(parser)
             status: int | None = module.run(parser.parse_intermixed_args(words[1:]))
         else:

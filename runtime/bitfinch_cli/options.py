@@ -32,6 +32,10 @@ def add_output(parser: ArgumentParser) -> None:
 def add_data(parser: ArgumentParser, required: bool = True) -> None:
     forms = "a CSV or TSV table (- for standard input), or an .npz file"
     parser.add_argument("data", nargs=None if required else "?", metavar="DATA", help=forms)
+    add_table_options(parser)
+
+
+def add_table_options(parser: ArgumentParser) -> None:
     table = parser.add_argument_group("reading a table (found from the file unless given)")
     table.add_argument("--target", metavar="COLUMN", help="the labels' column, by name or number (default: the last)")
     table.add_argument("--header", action=BooleanOptionalAction, help="whether the first row names the columns")

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Mapping, Sequence
 
 from bitfinch.inputs.cells import is_number
+from bitfinch.model.graph import describe
+from bitfinch.model.model import Model
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
 
@@ -41,3 +43,10 @@ def size_text(count: int) -> str:
 
 def listing(names: Sequence[object], most: int = 12) -> str:
     return ", ".join(map(str, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def describe_layers(model: Model) -> list[str]:
+    return [
+        f"{describe(layer, model.tensors[layer.source])}, {layer.inputs:,} -> {len(layer.weights):,}"
+        for layer in model.layers.values()
+    ]

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from bitfinch import BitfinchError, Feedback, Learner
-from bitfinch.learning.feedback import encode_row, plain_row
+from bitfinch.learning.feedback import on_row, plain_row
 
 FORMS = """\
   {"row": ROW}                    predict
@@ -92,7 +92,7 @@ def outcome(feedback: Feedback) -> dict[str, Any]:
 
 def _prediction(learner: Learner, row: Any) -> dict[str, Any]:
     model = learner.model
-    scores = model.network.scores(encode_row(model, plain_row(row)))
+    scores = on_row(model.scores, plain_row(row))
     return {
         "prediction": model.labels[scores.argmax()].item(),
         "confidence": round(float(model.softmax(scores).max()), 3),

@@ -1,27 +1,7 @@
-from typing import NamedTuple
-
 import pytest
 
 from bitfinch_cli.main import main
 from tests.inputs.test_rows import mixed_table
-
-
-class Result(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-
-@pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*words, status=0):
-        result = Result(main(list(map(str, words))), *capsys.readouterr())
-        assert result.status == status, result.err
-        return result
-
-    return run
 
 
 def table_text(rows, seed):

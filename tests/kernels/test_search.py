@@ -41,7 +41,8 @@ class Trial:
         self.allowed = rng.random((rows, sizes[-1])) < 0.3
         self.allowed[np.arange(rows), rng.integers(sizes[-1], size=rows)] = True
         self.importance = rng.uniform(0, 2, rows).astype(np.float32)
-        batch = pack_bits(self.inputs > 0), self.allowed.astype(np.uint8), self.importance
+        self.prior = rng.normal(size=self.allowed.shape).astype(np.float32)
+        batch = pack_bits(self.inputs > 0), self.allowed.astype(np.uint8), self.importance, self.prior
         self.fitness, self.sharpening = self.population.evaluate(*batch, key=0, observed_rows=rows)
 
     def credit(self, index):
@@ -71,6 +72,7 @@ def test_a_population_gives_the_reference_bits_fitness_and_credit(backend, fence
     trial = Trial(seed, sizes, rows, members)
     fired, scores = reference.population(trial.inputs, trial.described)
     assert np.array_equal(trial.population.sums(0), trial.inputs @ trial.described[0][0].T)
+    scores = scores + trial.prior[:, None]
     odds = np.exp(scores.astype(float) - scores.max(axis=2, keepdims=True))
     allowed = odds * trial.allowed[:, None]
     fitness = np.log(allowed.sum(axis=2) / odds.sum(axis=2))

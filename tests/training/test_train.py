@@ -51,7 +51,9 @@ def test_the_saved_model_scores_what_was_last_reported(digits, tmp_path):
     assert accuracy(bitfinch.load(tmp_path / "m.finch"), digits.x[last.rows], digits.y[last.rows]) == last.accuracy
 
 
-def test_ctrl_c_returns_the_best_model_so_far(digits):
+def test_ctrl_c_returns_the_best_model_so_far(digits, request):
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     reports = []
 
     def report(progress):

@@ -18,7 +18,6 @@ from bitfinch.kernels.native import BadValueError
 MAX_COLUMNS = 1 << 18
 MAX_BITS = 1 << 20
 _CHUNK_VALUES = 1 << 19  # rows that need converting go in pieces of this size, which stay in cache
-_KERNEL_TYPES = (np.dtype(np.uint8), np.dtype(np.float32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,24 +77,28 @@ class Encoder:
         return np.bincount(self.bit_columns, minlength=self.columns) > 0
 
     @cached_property
-    def _may_be_missing(self) -> Array:
+    def may_be_missing(self) -> Array:
         allowed: Array = ~self.used
         allowed[self.missing] = True
         return allowed
 
     @cached_property
     def tests(self) -> BitTests:
-        return BitTests(self.bit_columns, *self.bounds, self._may_be_missing)
+        return BitTests(self.bit_columns, *self.bounds, self.may_be_missing)
 
     @cached_property
     def _plain_shapes(self) -> tuple[tuple[int, ...], ...]:
         return () if self.vocabularies or self.origins else (self.shape, (self.columns,))
 
+    @cached_property
+    def _plain_types(self) -> tuple[np.dtype[Any], ...]:
+        return np.dtype(np.uint8), np.dtype(np.float32)
+
     def takes_as_is(self, x: Any) -> bool:
         """Whether the kernel can read these rows where they lie."""
         return (
             type(x) is np.ndarray
-            and x.dtype in _KERNEL_TYPES
+            and x.dtype in self._plain_types
             and x.shape[1:] in self._plain_shapes
             and x.flags.c_contiguous
         )
@@ -169,7 +172,7 @@ class Encoder:
 
     def _bad_value(self, chunk: Array, first_row: int) -> CellError:
         values = chunk.reshape(len(chunk), -1)
-        row, column = np.argwhere(np.isinf(values) | np.isnan(values) & ~self._may_be_missing)[0].tolist()
+        row, column = np.argwhere(np.isinf(values) | np.isnan(values) & ~self.may_be_missing)[0].tolist()
         missing = "the value is missing, and the model never saw this column empty in training"
         problem = missing if np.isnan(values[row, column]) else TOO_LARGE
         return CellError(first_row + row, describe_column(self.names, column), problem)

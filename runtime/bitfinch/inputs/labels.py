@@ -66,6 +66,16 @@ def fit_labels(y: Any, rows: int) -> tuple[Array, Array]:
     return classes, numbers
 
 
+def as_classes(labels: Any) -> Array:
+    """Names for a model's outputs, in their order."""
+    distinct, which = _distinct(labels, len(labels))
+    if len({label_key(label) for label in distinct.tolist()}) < len(which):
+        raise BitfinchError("each class needs a label of its own")
+    if len(which) > MAX_CLASSES or max(len(str(label)) for label in distinct) > MAX_LABEL_LENGTH:
+        raise BitfinchError(f"there may be {MAX_CLASSES:,} labels of {MAX_LABEL_LENGTH:,} characters at most")
+    return np.asarray(distinct[which])
+
+
 def find_labels(classes: Array, labels: list[Any]) -> list[int]:
     """Each label's class number, spelled exactly so or else alike, or -1."""
     exact = {label: index for index, label in enumerate(classes.tolist())}

@@ -12,6 +12,13 @@ from bitfinch.kernels.native import ffi, lib, pointer
 _KINDS = {np.dtype(np.uint8): lib.BF_BYTES, np.dtype(np.float32): lib.BF_FLOATS}
 
 
+def row_source(x: Array, columns: int) -> tuple[Any, int]:
+    """The kernel's view of uint8 or float32 rows, and their kind. cffi refuses arrays that are not contiguous."""
+    if x.size != len(x) * columns:
+        raise ValueError(f"the kernel needs {columns} values a row")
+    return ffi.from_buffer(x), _KINDS[x.dtype]
+
+
 class BitTests:
     """Bit i says whether low[i] <= row[column[i]] <= high[i]. NaN counts as minus infinity where it is allowed."""
 
@@ -35,16 +42,10 @@ class BitTests:
         sizes = {"columns": self.columns, "words": self.words, "run_count": len(runs)}
         self.struct = ffi.new("bf_encoder *", sizes | self._pointers)
 
-    def source(self, x: Array) -> tuple[Any, int]:
-        """The kernel's view of uint8 or float32 rows, and their kind. cffi refuses arrays that are not contiguous."""
-        if x.size != len(x) * self.columns:
-            raise ValueError(f"the kernel needs {self.columns} values a row")
-        return ffi.from_buffer(x), _KINDS[x.dtype]
-
     def encode(self, x: Array, threads: int) -> Array:
         bits = zeros(np.uint64, len(x), self.words)
         out = pointer("uint64_t", bits, len(x), self.words)
-        native.check(lib.bf_encode(native.backend(), self.struct, *self.source(x), len(x), out, threads))
+        native.check(lib.bf_encode(native.backend(), self.struct, *row_source(x, self.columns), len(x), out, threads))
         return bits
 
 

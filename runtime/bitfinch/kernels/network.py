@@ -7,13 +7,32 @@ import numpy as np
 
 from bitfinch.kernels import native
 from bitfinch.kernels.arrays import Array, blocks, pad, padded, zeros
-from bitfinch.kernels.encoding import BitTests, already_encoded
+from bitfinch.kernels.encoding import BitTests, already_encoded, row_source
 from bitfinch.kernels.native import ffi, lib, pointer
 
 
-class Network:
+class Runner:
+    outputs: int
+
+    def scores(self, x: Array) -> Array:
+        """float32 (rows, outputs) for uint8 or float32 rows."""
+        scores = np.empty((len(x), self.outputs), np.float32)
+        self._run(x, ffi.from_buffer(_FLOATS, scores), _NULL)
+        return scores
+
+    def best(self, x: Array) -> Array:
+        """The index of each row's first highest score."""
+        best = np.empty(len(x), np.intp)
+        self._run(x, _NULL, ffi.from_buffer(_INDICES, best))
+        return best
+
+    def _run(self, x: Array, scores: Any, best: Any) -> None:
+        raise NotImplementedError
+
+
+class Network(Runner):
     """`weights` are packed (neurons, words). A hidden neuron fires when its sum reaches its threshold, and a score
-    is the last layer's sum times `scale` plus `bias`."""
+    is the last layer's sum times `scale` plus `bias`. It also takes uint64 rows that are encoded already."""
 
     def __init__(
         self,
@@ -51,23 +70,11 @@ class Network:
         sizes = {"backend": backend, "depth": len(weights), "threads": threads, "last_inputs": inputs}
         self._struct = ffi.new("bf_network *", sizes | self._pointers)
 
-    def scores(self, x: Array) -> Array:
-        """float32 (rows, outputs) for uint8 or float32 rows, or for uint64 rows that are encoded already."""
-        scores = np.empty((len(x), self.outputs), np.float32)
-        self._run(x, ffi.from_buffer(_FLOATS, scores), _NULL)
-        return scores
-
-    def best(self, x: Array) -> Array:
-        """The index of each row's first highest score."""
-        best = np.empty(len(x), np.intp)
-        self._run(x, _NULL, ffi.from_buffer(_INDICES, best))
-        return best
-
     def _run(self, x: Array, scores: Any, best: Any) -> None:
         if x.itemsize == 8:
             source, kind = pointer("uint64_t", x, len(x), self._tests.words), lib.BF_BITS
         else:
-            source, kind = self._tests.source(x)
+            source, kind = row_source(x, self._tests.columns)
         if status := _predict(self._struct, source, kind, len(x), scores, best):
             native.check(status)
 

@@ -145,7 +145,7 @@ class Population:
         )
         self._bits: Any = None
 
-    def evaluate(self, bits: Array, allowed: Array, importance: Array, key: int, observed_rows: int) -> Array:
+    def evaluate(self, bits: Array, allowed: Array, importance: Array, prior: Array | None, key: int, observed_rows: int) -> Array:
         """Run every member on every row and credit the neurons. Returns the rows' fitness, and their slope in the
         log of the scores' scale. Hidden layers must have been drawn packed, and the last one not."""
         trial, rows = self._trial, len(bits)
@@ -154,6 +154,7 @@ class Population:
         trial.bits = self._bits = pointer("uint64_t", bits, rows, self._layers[0].words)
         trial.allowed = pointer("uint8_t", allowed, rows, self.layers[-1].weights.neurons)
         trial.importance = pointer("float", importance, rows)
+        trial.prior = ffi.NULL if prior is None else pointer("float", prior, *allowed.shape)
         trial.rows, trial.observed_rows = rows, observed_rows
         for index, layer in enumerate(self.layers[:-1]):
             start = (key >> 5 * (index % 6)) % NOISE_BLOCKS
@@ -195,7 +196,8 @@ class Population:
     def credit(self, index: int) -> Array:
         """A layer's credit in the last evaluation, (blocks, rows, 64). Changing it changes the next update."""
         count = blocks(self.layers[index].weights.neurons)
-        return self.layers[index].buffers["credit"][: count * self._trial.rows * BLOCK].reshape(count, -1, BLOCK)
+        values: Array = self.layers[index].buffers["credit"][: count * self._trial.rows * BLOCK]
+        return values.reshape(count, -1, BLOCK)
 
     def activity(self, index: int) -> Array:
         """A hidden layer's mean output over the members in the last evaluation, (rows, neurons)."""

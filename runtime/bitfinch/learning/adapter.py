@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bitfinch.errors import BitfinchError
 from bitfinch.inputs.labels import with_class
 from bitfinch.kernels.arrays import Array, pack_bits, unpack_bits
 from bitfinch.kernels.search import Adam
+from bitfinch.learning.head import Head
 from bitfinch.learning.rehearsal import Rehearsal
-from bitfinch.model.chain import Chain, fuse
-from bitfinch.model.model import Model
+from bitfinch.model.chain import Chain
 from bitfinch.training.distribution import Distribution
 from bitfinch.training.nes import Batch, Nes, Settings
 
@@ -26,9 +25,19 @@ RATE, MOST_CREDIT = 0.375, 2.0
 LOGIT_RANGE, LOGIT_LIMIT, LOGIT_GRID = 30.0, 255.0, 128  # a state's logits are int16, in steps of 1 / LOGIT_GRID
 VARIANCE_FLOOR = 0.05
 POOL_ROWS, STEP_ROWS = 2048, MOST_NEW_ROWS + REHEARSED_ROWS
+PC=1.
 NARROW_LAYER, CONTRAST_RATE = 128, 3.0
 ENOUGH_FITNESS = -0.45
 NEW_CLASS_WINS = 0.01  # on this share of the rehearsal rows, at first
+
+
+class Rows(NamedTuple):
+    rows: Array
+    allowed: Array  # uint8 (rows, classes)
+    importance: Array
+
+    def joined(self, other: "Rows") -> "Rows":
+        return Rows(*map(np.concatenate, zip(self, other, strict=True)))
 
 
 class Pool(NamedTuple):
@@ -40,18 +49,17 @@ class Pool(NamedTuple):
 
 
 class Adapter:
-    def __init__(self, base: Model, rng: np.random.Generator) -> None:
-        if len(base.chain.weights) < 2 or len(base.labels) < 2:
-            raise BitfinchError("learning needs a model with a hidden layer and two classes or more")
+    def __init__(self, base: Head, rng: np.random.Generator) -> None:
         self.base, self.rehearsal = base, Rehearsal(base, rng)
         learning = self.rehearsal.learning
         variance = 1 - np.square(learning.input_means[0], dtype=np.float32)
         self.usual_distance = float(variance.sum()) / 2  # between two rows, in bits
         # A flip of a bit that seldom changes disturbs few other rows, so its logit starts nearer to 0.
         firmness = (variance + VARIANCE_FLOOR) / (variance.mean() + VARIANCE_FLOOR)
-        firmness = firmness if base.learning else np.ones_like(firmness)
+        firmness = firmness if base.base.learning else np.ones_like(firmness)
+        narrowness = min(1.0, NARROW_LAYER / base.chain.widths[1])
         # With nothing true to rehearse, a narrow layer learns only how a row's bits differ from their neighbours.
-        self._contrast = min(1.0, NARROW_LAYER / base.chain.widths[1]) ** 2 if base.learning is None else 0.0
+        self._contrast = 0.0 if base.base.learning else PC if base.has_prior else narrowness**2
         # At this rate a credit of 1 moves a neuron's sum on its row by one deviation.
         unit = LOGIT_RANGE * float(learning.deviations[0].mean()) / max(float((variance / firmness).sum()), 1)
         self._rate = RATE * unit * (1 + CONTRAST_RATE * self._contrast)
@@ -64,10 +72,10 @@ class Adapter:
     def _nes_around(self, chain: Chain) -> Nes:
         learning = self.rehearsal.learning
         softer = replace(learning, softmax_scale=learning.softmax_scale / TEMPERATURE)
-        return Nes(Distribution.around(chain, softer, self.base.threads), Settings(MEMBERS, STEP_ROWS))
+        return Nes(Distribution.around(chain, softer, self.base.base.threads), Settings(MEMBERS, STEP_ROWS))
 
     def _arrange(self, chain: Chain, labels: Array) -> None:
-        self._chain, self.labels, self._nes = chain, labels, self._nes_around(chain)
+        self._head, self.labels, self._nes = Head(self.base.base, chain, labels), labels, self._nes_around(chain)
         self._logits = self._nes.distribution.layers[0].logits
 
     def one_hot(self, classes: Array) -> Array:
@@ -76,19 +84,24 @@ class Adapter:
     def pool(self, count: int, rng: np.random.Generator) -> Pool:
         """Fresh rehearsal rows."""
         rows, nes, step = self.rehearsal.sample(count, rng), self._nes_around(self.base.chain), STEP_ROWS
-        answers, fitness = self.base.network.best(rows), np.empty(len(rows), np.float32)
+        answers, fitness = self.base.best(rows), np.empty(len(rows), np.float32)
         for part in (slice(start, start + step) for start in range(0, len(rows), step)):
             allowed = np.asarray(answers[part, None] == np.arange(len(self.base.labels))).view(np.uint8)
-            fitness[part] = nes.evaluate(Batch(rows[part], allowed, np.ones_like(fitness[part])), NOISE, rng)[0]
+            batch = self._batch(self.base, Rows(rows[part], allowed, np.ones_like(fitness[part])))
+            fitness[part] = nes.evaluate(batch, NOISE, rng)[0]
         return Pool(rows, answers, fitness)
 
-    def step(self, new: Batch, rng: np.random.Generator, caution: float, pool: Pool | None = None) -> None:
+    def _batch(self, head: Head, given: Rows) -> Batch:
+        prior, scale = head.prior(given.rows), np.float32(self.rehearsal.learning.softmax_scale / TEMPERATURE)
+        return Batch(head.bits(given.rows), given.allowed, given.importance, None if prior is None else prior * scale)
+
+    def step(self, new: Rows, rng: np.random.Generator, caution: float, pool: Pool | None = None) -> None:
         """One generation on the new rows and some rehearsal rows, whose weight `caution` multiplies."""
         pool, population = pool or self._pool, self._nes.population
         chosen = rng.integers(len(pool.rows), size=REHEARSED_ROWS)
         weight = np.full(REHEARSED_ROWS, REHEARSAL_WEIGHT * caution * (1 - self._contrast), np.float32)
-        old = Batch(pool.rows[chosen], self.one_hot(pool.answers[chosen]), weight)
-        batch = Batch(*map(np.concatenate, zip(new, old, strict=True)))
+        old = Rows(pool.rows[chosen], self.one_hot(pool.answers[chosen]), weight)
+        batch = self._batch(self._head, new.joined(old))
         fitness, credit = self._nes.evaluate(batch, NOISE, rng)[0], population.credit(0)
         # A rehearsal row pulls towards the fitness that it had, not towards certainty.
         doubt, base_doubt = LEAST_DOUBT - fitness, LEAST_DOUBT - pool.fitness[chosen]
@@ -98,27 +111,27 @@ class Adapter:
         rate = self._rate * MOST_CREDIT / max(MOST_CREDIT, math.sqrt(np.square(credit).sum()))
         population.update(0, Adam(rate, 0, 0, LOGIT_LIMIT))
         if self._contrast > 0.1:
-            flags = unpack_bits(batch.bits, self._chain.widths[0])
+            flags = unpack_bits(batch.bits, self._head.width)
             for shift in (1, -1):
                 neighbours = pack_bits(np.roll(flags, shift, axis=1))
                 population.update(0, Adam(-rate * self._contrast / 2, 0, 0, LOGIT_LIMIT), neighbours)
 
-    def model(self) -> Model:
-        """The most likely network. Its learning section is the base's, so it says nothing of the new rows."""
-        chain, (weights, thresholds) = self._chain, self._nes.distribution.most_likely_hidden(0)
+    def head(self) -> Head:
+        """The most likely network."""
+        chain, (weights, thresholds) = self._head.chain, self._nes.distribution.most_likely_hidden(0)
         chain = chain._replace(weights=[weights, *chain.weights[1:]], thresholds=[thresholds, *chain.thresholds[1:]])
-        return self.base.replace(operations=chain.operations(), labels=self.labels)
+        return Head(self.base.base, chain, self.labels)
 
     def add_class(self, label: object, examples: Array) -> None:
         """The new output listens to the half of the neurons that its examples excite most."""
-        labels, model = with_class(self.labels, label), self.model()
-        chain, rows, last = model.chain, self._pool.rows[:1024], len(model.chain.weights) - 1
-        usual = chain.sums(rows[:256], last - 1)
-        excited = (chain.sums(examples[:256], last - 1).mean(axis=0) - usual.mean(axis=0)) / (usual.std(axis=0) + 1)
+        labels, head = with_class(self.labels, label), self.head()
+        chain, rows, last = head.chain, self._pool.rows[:1024], len(head.chain.weights) - 1
+        usual, own = (chain.sums(head.bits(x[:256]), last - 1) for x in (rows, examples))
+        excited = (own.mean(axis=0) - usual.mean(axis=0)) / (usual.std(axis=0) + 1)
         weights = pack_bits(excited[None] >= np.median(excited))
         scale = np.abs(chain.scale).mean(keepdims=True)
         alone = chain._replace(weights=[*chain.weights[:-1], weights])
-        old, new = (alone.sums(x, last)[:, 0] * scale - model.network.scores(x).max(axis=1) for x in (rows, examples))
+        old, new = (alone.sums(head.bits(x), last)[:, 0] * scale - head.scores(x).max(axis=1) for x in (rows, examples))
         border = np.quantile(old, 1 - NEW_CLASS_WINS)
         if self.rehearsal.is_guessed:  # real rows of old classes lie nearer than guessed ones, so keep close
             border += max(0, np.median(new) - border) * 0.9
@@ -132,7 +145,7 @@ class Adapter:
     def set_outputs(self, labels: Array, weights: Array, scale: Array, bias: Array) -> None:
         chain, logits = self.base.chain, self._logits
         chain = Chain([*chain.widths[:-1], len(labels)], [*chain.weights[:-1], weights], chain.thresholds, scale, bias)
-        self._arrange(fuse(chain.operations(), chain.widths[0]), labels)
+        self._arrange(chain, labels)
         self._logits[:] = logits
 
     def settle(self) -> Array:

@@ -1,7 +1,7 @@
 """One piece of feedback as it is stored and listed."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,6 @@ import numpy as np
 from bitfinch.errors import BitfinchError, CellError
 from bitfinch.inputs.rows import as_array
 from bitfinch.kernels.arrays import Array
-from bitfinch.model.model import Model
 
 
 class Feedback(NamedTuple):
@@ -58,12 +57,12 @@ def _plain_cell(value: Any) -> Any:
     return value.item() if isinstance(value, np.integer | np.bool_) else str(value)
 
 
-def encode_row(model: Model, row: Any) -> Array:
-    """Packed bits, (1, words)."""
+def on_row(function: Callable[[Any], Array], row: Any) -> Array:
+    """The result of a function of rows, for this one alone."""
     try:
-        bits = model.encoder.encode([row])
+        result = function([row])
     except CellError as error:
         raise BitfinchError(f"{error.column}: {error.problem}") from None
-    if len(bits) != 1:
+    if len(result) != 1:
         raise BitfinchError("the row is empty")
-    return bits
+    return result

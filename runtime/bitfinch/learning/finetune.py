@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from bitfinch.inputs.labels import class_numbers, with_new_classes
+from bitfinch.learning.adapter import Rows
 from bitfinch.learning.replay import balanced
 from bitfinch.learning.state import State
 from bitfinch.model.model import Model
-from bitfinch.training.nes import Batch
 from bitfinch.training.train import checked_seed
 
 BATCH_ROWS, ROUND_STEPS = 32, 16
@@ -24,10 +24,10 @@ class HeldBackWarning(UserWarning):
 def finetune(model: Model, x: Any, y: Any, seed: int = 0, *, new_classes: bool = False, guard: bool = True) -> Model:
     """A model that has learned these rows too. With `new_classes`, unknown labels are added after the old ones.
     With `guard`, learning stops with a warning where it would cost too much of the old accuracy."""
-    bits = model.encoder.encode(x, model.threads)
+    state, rng = State(model, seed=checked_seed(seed)), np.random.default_rng([3, seed])
+    bits = state.adapter.base.encode(x)
     labels = with_new_classes(model.labels, y, len(bits)) if new_classes else model.labels
     classes = class_numbers(labels, y, len(bits))
-    state, rng = State(model, seed=checked_seed(seed)), np.random.default_rng([3, seed])
     for number in range(len(model.labels), len(labels)):
         state.add_class(labels[number], bits[classes == number])
     adapter = state.adapter
@@ -36,7 +36,7 @@ def finetune(model: Model, x: Any, y: Any, seed: int = 0, *, new_classes: bool =
     def steps(caution: float) -> None:
         for _ in range(ROUND_STEPS):
             rows = rng.choice(len(bits), size, replace=False)
-            adapter.step(Batch(bits[rows], adapter.one_hot(classes[rows]), weights[rows]), rng, caution)
+            adapter.step(Rows(bits[rows], adapter.one_hot(classes[rows]), weights[rows]), rng, caution)
 
     held: list[str] = []
     for _ in range(min(MOST_STEPS, max(LEAST_STEPS, PASSES * len(bits) // size)) // ROUND_STEPS):
@@ -44,4 +44,4 @@ def finetune(model: Model, x: Any, y: Any, seed: int = 0, *, new_classes: bool =
         if len(held) == MOST_HELD_ROUNDS:
             warnings.warn(f"fine-tuning stopped early: {reason}", HeldBackWarning, stacklevel=2)
             break
-    return state.kept.model
+    return state.model

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bitfinch.kernels.arrays import Array
+from bitfinch.learning.head import Head
 from bitfinch.learning.rehearsal import Rehearsal
-from bitfinch.model.model import Model
 
 PROBES = 1024
 MOST_LOSS = 0.04
@@ -15,22 +15,22 @@ class Guard:
     """Probes are typical rows, so they keep their answers long after real rows have lost theirs. But their margins
     shrink from the start, and real rows' margins scatter around theirs. So a probe counts as right by degrees."""
 
-    def __init__(self, base: Model, rehearsal: Rehearsal, rng: np.random.Generator) -> None:
+    def __init__(self, base: Head, rehearsal: Rehearsal, rng: np.random.Generator) -> None:
         self._probes, self._classes = rehearsal.typical(PROBES, rng)
         margins = self._margins(base)
         self._softness = SOFTNESS * float(np.median(np.abs(margins))) + 1e-9
         self._base_rightness = self.rightness(margins)
 
-    def _margins(self, model: Model) -> Array:
-        scores = model.network.scores(self._probes)
+    def _margins(self, head: Head) -> Array:
+        scores = head.scores(self._probes)
         return margins(scores, self._classes[:, None] == np.arange(scores.shape[1]))
 
     def rightness(self, margins: Array) -> Array:
         return np.asarray((1 + np.tanh(margins / (2 * self._softness))) / 2)
 
-    def loss(self, model: Model) -> float:
+    def loss(self, head: Head) -> float:
         """As a share of all rows. A gain in one class does not make up for a loss in another."""
-        by_class = np.bincount(self._classes, self._base_rightness - self.rightness(self._margins(model)))
+        by_class = np.bincount(self._classes, self._base_rightness - self.rightness(self._margins(head)))
         return float(by_class.clip(min=0).sum()) / len(self._probes)
 
 

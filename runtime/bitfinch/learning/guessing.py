@@ -3,8 +3,9 @@
 import numpy as np
 
 from bitfinch.kernels.arrays import Array, pack_bits, unpack_bits
+from bitfinch.learning.head import Head
 from bitfinch.model.chain import Chain
-from bitfinch.model.model import Model
+from bitfinch.model.operations import Linear
 
 READ_WEIGHTS = 1 << 20  # of the first layer: a sample of its neurons tells enough
 TRIES, CONVINCED_SHARE = 8, 0.6
@@ -14,33 +15,52 @@ def _signs(chain: Chain, index: int, neurons: slice | Array) -> Array:
     return unpack_bits(chain.weights[index][neurons], chain.widths[index]).astype(np.float32) * 2 - 1
 
 
-def guess_mean(model: Model) -> Array:
-    """Each input bit's mean. A quantile cut tells it by its rank. For shared levels, a threshold is roughly the
-    neuron's weights times the mean plus a constant, which ridge regression solves for the mean."""
-    encoder, levels = model.encoder, len(model.encoder.levels)
-    counts = encoder.cut_counts.astype(np.intp)
-    rank = np.arange(len(encoder.cuts)) - np.repeat(np.cumsum(counts) - counts, counts)
-    shared = levels * encoder.columns
-    mean = np.concatenate([np.zeros(shared), 1 - 2 * (rank + 1) / np.repeat(counts + 1, counts)])
-    mean = np.append(mean, np.full(len(encoder.missing), -0.8))
-    low, high = encoder.bounds
-    mean[(low == high) & np.isfinite(low)] = -0.6  # a word
+def guess_mean(head: Head) -> Array:
+    """Each input bit's mean. A quantile cut tells it by its rank. Otherwise a threshold is roughly the neuron's
+    weights times the mean plus a constant, which ridge regression solves for the mean."""
+    encoder, width = head.base.encoder, head.width
+    if head.has_prior:
+        return _mean_by_rank(np.bincount(head.bit_columns))
+    levels, shared, mean = 1, width, np.zeros(width)
+    if not head.tail.front:
+        levels, shared, (low, high) = len(encoder.levels), len(encoder.levels) * encoder.columns, encoder.bounds
+        mean[shared:] = np.append(_mean_by_rank(encoder.cut_counts.astype(np.intp)), np.full(len(encoder.missing), -0.8))
+        mean[(low == high) & np.isfinite(low)] = -0.6  # a word
     if levels:
-        neurons = slice(min(512, max(16, READ_WEIGHTS // encoder.width)))
-        signs = _signs(model.chain, 0, neurons)
-        rest = model.chain.thresholds[0][neurons].clip(-encoder.width, encoder.width) - signs @ mean.astype(np.float32)
+        neurons = slice(min(512, max(16, READ_WEIGHTS // width)))
+        signs = _signs(head.chain, 0, neurons)
+        rest = head.chain.thresholds[0][neurons].clip(-width, width) - signs @ mean.astype(np.float32)
         signs = signs[:, :shared]
         by_level = signs.reshape(len(signs), levels, -1).sum(axis=2, dtype=np.float64)
-        kernel = by_level @ by_level.T + 0.1 * (signs @ signs.T + encoder.width * np.eye(len(signs))) + 1e4
+        kernel = by_level @ by_level.T + 0.1 * (signs @ signs.T + width * np.eye(len(signs))) + 1e4
         dual = np.linalg.solve(kernel, rest)
-        mean[:shared] = np.repeat(by_level.T @ dual, encoder.columns) + 0.1 * (dual.astype(np.float32) @ signs)
+        mean[:shared] = np.repeat(by_level.T @ dual, shared // levels) + 0.1 * (dual.astype(np.float32) @ signs)
     return np.round(mean.clip(-0.98, 0.98), 2)
 
 
-def guess_clusters(model: Model, mean: Array, classes: Array, rng: np.random.Generator) -> Array:
+def _mean_by_rank(counts: Array) -> Array:
+    """Of thermometers with these numbers of steps, if each step holds equally many rows."""
+    rank = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return np.asarray(1 - 2 * (rank + 1) / np.repeat(counts + 1, counts))
+
+
+def _readout_clusters(head: Head, mean: Array, classes: Array, rng: np.random.Generator) -> Array:
+    """A side chain knows nothing of the classes, but the last layer beside it reads the same values."""
+    last = [one for one in head.tail.front if isinstance(one, Linear)][-1:]
+    tilt = rng.standard_normal((len(classes), head.bit_columns.max() + 1), np.float32)
+    if last and last[0].inputs == tilt.shape[1]:
+        weights = last[0].unpacked().reshape(-1, last[0].inputs).astype(np.float32)
+        weights -= weights.mean(axis=0)
+        tilt += 2 * weights[classes % len(weights)] / (weights.std() + 1e-9)
+    return _tilted(np.arctanh(mean.clip(-0.98, 0.98), dtype=np.float32), 0.3 * tilt[:, head.bit_columns])
+
+
+def guess_clusters(head: Head, mean: Array, classes: Array, rng: np.random.Generator) -> Array:
     """For each of `classes`, a probability for each input bit under which the model mostly answers that class:
     the mean input, tilted towards the weights of a random half of the neurons that vote for it."""
-    chain, last = model.chain, len(model.chain.weights) - 1
+    if head.has_prior:
+        return _readout_clusters(head, mean, classes, rng)
+    chain, last = head.chain, len(head.chain.weights) - 1
     votes = _signs(chain, last, slice(None)) * np.sign(chain.scale)[:, None]
     tilt = votes[classes] * len(votes) - votes.sum(axis=0)
     for index in reversed(range(last)):
@@ -55,7 +75,7 @@ def guess_clusters(model: Model, mean: Array, classes: Array, rng: np.random.Gen
     centre, strength = np.arctanh(mean.clip(-0.98, 0.98), dtype=np.float32), np.full(len(classes), 0.1, np.float32)
     for _ in range(12):
         shares = _tilted(centre, tilt * strength[:, None])
-        answers = [model.network.best(pack_bits(rng.random(shares.shape, np.float32) < shares)) for _ in range(TRIES)]
+        answers = [head.best(pack_bits(rng.random(shares.shape, np.float32) < shares)) for _ in range(TRIES)]
         convinced = (np.array(answers) == classes).mean(axis=0) >= CONVINCED_SHARE
         if convinced.all():
             break

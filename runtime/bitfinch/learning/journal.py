@@ -1,7 +1,7 @@
 """The learning state that a profile's log stands for. The log is the truth; snapshots only shorten its replay."""
 
 from bitfinch.errors import BitfinchError
-from bitfinch.learning.feedback import Feedback, encode_row
+from bitfinch.learning.feedback import Feedback, on_row
 from bitfinch.learning.profile import Profile
 from bitfinch.learning.state import State
 from bitfinch.model.model import Model
@@ -11,7 +11,7 @@ class Journal:
     """Use it inside one of the profile's transactions."""
 
     def __init__(self, base: Model, profile: Profile, writable: bool) -> None:
-        self._base, self._profile = base, profile
+        self._profile = profile
         self.last_id, snapshot = profile.snapshot()
         try:
             self.state = State(base, snapshot)
@@ -29,7 +29,7 @@ class Journal:
             self.last_id = feedback.id
 
     def learn(self, feedback: Feedback) -> Feedback:
-        row = encode_row(self._base, feedback.row)
+        row = on_row(self.state.adapter.base.encode, feedback.row)
         self.unsaved += 1
         reason = self.state.learn(row, feedback.named_class, feedback.label is None, feedback.guarded)
         return feedback._replace(reason=reason)

@@ -12,7 +12,7 @@ from bitfinch.errors import BitfinchError, positive_seconds, whole_number
 from bitfinch.files import FilePath
 from bitfinch.inputs.labels import find_labels, unknown_label, with_class
 from bitfinch.kernels.arrays import Array
-from bitfinch.learning.feedback import Feedback, encode_row, plain_row
+from bitfinch.learning.feedback import Feedback, on_row, plain_row
 from bitfinch.learning.journal import Journal
 from bitfinch.learning.personal import check_base, identity
 from bitfinch.learning.profile import Profile
@@ -63,7 +63,7 @@ class Learner:
         if (label is None) == (wrong is None) or (new_class and label is None):
             raise BitfinchError("feedback needs either label= or wrong=, and a new class needs label=")
         row = plain_row(row)
-        encode_row(self.base, row)
+        on_row(self.base.scores, row)
         with self._turn() as journal:
             named, is_new = self._resolve(journal, wrong if label is None else label, new_class)
             label, wrong = (None, named) if label is None else (named, None)
@@ -138,7 +138,7 @@ class Learner:
         self._snapshot(SNAPSHOT_ON_CLOSE)
         with suppress(BitfinchError), self._turn() as journal:  # this only spares readers a replay
             if journal.last_id and not journal.practised and not self._profile.published():
-                self._profile.put_published(journal.state.kept.model.replace(learning=None).to_bytes())
+                self._profile.put_published(journal.state.model.replace(learning=None).to_bytes())
         with self._lock:
             self._closed, self._journal = True, None
             self._profile.close()
@@ -169,7 +169,7 @@ class Learner:
                     self._journal = None
                 raise
             if self._journal and not self._journal.practised:
-                self._model, self._count = self._journal.state.kept.model, self._journal.state.count
+                self._model, self._count = self._journal.state.model, self._journal.state.count
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -187,7 +187,7 @@ class Learner:
 
     def _resolve(self, journal: Journal, label: Any, new_class: bool) -> tuple[Any, bool]:
         """The label as the model spells it, and whether the base lacks it."""
-        labels = journal.state.kept.model.labels
+        labels = journal.state.model.labels
         label = label.item() if isinstance(label, np.generic | np.ndarray) and label.size == 1 else label
         if not isinstance(label, str | int | float):
             raise BitfinchError(f"a label must be one number or text, not {type(label).__name__}")
@@ -229,7 +229,7 @@ class Learner:
         with profile.writing():
             for feedback in profile.scan():
                 try:
-                    encode_row(self.base, feedback.row)
+                    on_row(self.base.scores, feedback.row)
                     if find_labels(labels, [feedback.named_class])[0] < 0 and not feedback.new_class:
                         raise BitfinchError(unknown_label(feedback.named_class, labels))
                 except BitfinchError as error:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from contextlib import closing
+from dataclasses import fields
 
 import numpy as np
 
@@ -14,19 +15,14 @@ from bitfinch.model.model import Model, from_bytes
 
 def identity(model: Model) -> str:
     """A digest of what decides a model's answers and its learning, whichever format version stored it."""
-    chain, encoder = model.chain, model.encoder
-    words = [
-        model.labels.tolist(),
-        encoder.names,
-        sorted(encoder.vocabularies.items()),
-        sorted(encoder.origins.items()),
-    ]
-    digest = hashlib.sha256(json.dumps(words).encode())
-    means = model.learning.input_means[:1] if model.learning else []
-    for values in (encoder.bit_columns, *encoder.bounds, *chain.thresholds, chain.scale, chain.bias, *means):
-        digest.update(values.astype(np.float64).tobytes())
-    for weights in chain.weights:
-        digest.update(weights.tobytes())
+    encoder, digest = model.encoder, hashlib.sha256()
+    words = [model.labels.tolist(), encoder.names, sorted(encoder.vocabularies.items()), sorted(encoder.origins.items())]
+    parts: list[object] = [words, encoder.levels, encoder.cut_counts, encoder.cuts, encoder.missing]
+    for operation in model.operations:  # a setting that a later version adds does not count while at its default
+        values = ((getattr(operation, field.name), field.default) for field in fields(operation))
+        parts += [value for value, default in values if isinstance(value, np.ndarray) or value != default]
+    for part in [*parts, *(model.learning.input_means[:1] if model.learning else [])]:
+        digest.update(part.tobytes() if isinstance(part, np.ndarray) else json.dumps(part).encode())
     return digest.hexdigest()
 
 
@@ -52,4 +48,4 @@ def personalised(base: Model, path: FilePath) -> Model:
                 raise profile.damaged(error) from None
         from bitfinch.learning.journal import Journal  # slow to import, and seldom needed here
 
-        return Journal(base, profile, writable=False).state.kept.model
+        return Journal(base, profile, writable=False).state.model

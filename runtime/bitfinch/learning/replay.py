@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bitfinch.kernels.arrays import Array
+from bitfinch.kernels.arrays import Array, blocks
 from bitfinch.kernels.network import distances
 
 MOST_ROWS, MOST_BYTES = 2048, 4 << 20
@@ -24,7 +24,8 @@ class Replay:
 
     def supersede(self, row: Array, allowed: Array, radius: float) -> Array:
         """Drop what was said of all but identical rows. Returns `allowed`, narrowed by what does not contradict it."""
-        near = np.flatnonzero(distances(self.bits, row, self._width) <= radius)
+        bits, own = (np.ascontiguousarray(rows[:, : blocks(self._width)]) for rows in (self.bits, row))
+        near = np.flatnonzero(distances(bits, own, self._width) <= radius)
         for older in self.allowed[near[::-1]]:
             if (allowed & older).any():
                 allowed = allowed & older

@@ -7,13 +7,14 @@ import numpy as np
 
 from bitfinch.inputs.labels import find_labels
 from bitfinch.kernels.arrays import Array
-from bitfinch.learning.adapter import Adapter
+from bitfinch.learning.adapter import Adapter, Rows
 from bitfinch.learning.guard import Guard, margins, objection
+from bitfinch.learning.head import Head
 from bitfinch.learning.replay import Replay
+from bitfinch.learning.side import learnable
 from bitfinch.model import container
 from bitfinch.model.finch import read_labels, write_labels
 from bitfinch.model.model import Model, softmax
-from bitfinch.training.nes import Batch
 
 KIND, VERSION = "bitfinch learning state", 1
 STEPS, MOST_STEPS, INSISTENCE = 6, 32, 1.4
@@ -25,36 +26,41 @@ PRACTICE_STEPS, PRACTICE_POOL, PRACTICE_CAUTION = 16, 512, 2.0
 
 class Outcome(NamedTuple):
     logits: Array
-    model: Model
+    head: Head
     loss: float  # the guard's estimate
 
 
 class State:
     def __init__(self, base: Model, snapshot: bytes | None = None, seed: int = 0) -> None:
-        rng, encoder = np.random.default_rng([0, seed]), base.encoder
-        self.adapter = adapter = Adapter(base, rng)
-        self._guard = Guard(base, adapter.rehearsal, rng)
+        rng, self._base, head = np.random.default_rng([0, seed]), base, Head(learnable(base))
+        self.adapter = adapter = Adapter(head, rng)
+        self._guard = Guard(head, adapter.rehearsal, rng)
         self.count = self._practised = 0
-        bits, allowed = np.empty((0, encoder.tests.words), np.uint64), np.empty((0, len(base.labels)), np.uint8)
+        bits, allowed = adapter.rehearsal.sample(1, rng)[:0], np.empty((0, len(base.labels)), np.uint8)
         if snapshot:
             facts, tensors = container.unpack(snapshot, KIND, VERSION)
             self.count, self._practised, allowed = facts["count"], facts["practised"], tensors["allowed"].copy()
             outputs, bits = (tensors[name].copy().view(np.uint64) for name in ("outputs", "bits"))
             adapter.set_outputs(read_labels(facts["labels"]), outputs, tensors["scale"].copy(), tensors["bias"].copy())
             adapter.restore(tensors["logits"])
-        self._replay = Replay(bits, allowed, encoder.width)
+        self._replay = Replay(bits, allowed, head.width)
         self.kept = self._outcome()
+        self._untouched = None if snapshot else self.kept.head
+
+    @property
+    def model(self) -> Model:
+        return self._base if self.kept.head is self._untouched else self.kept.head.model
 
     def snapshot(self) -> bytes:
-        model, replay = self.kept.model, self._replay
-        facts = {"count": self.count, "practised": self._practised, "labels": write_labels(model.labels)}
-        outputs = {"outputs": model.chain.weights[-1].view(np.uint8), "scale": model.chain.scale}
-        rest = {"bias": model.chain.bias, "bits": replay.bits.view(np.uint8), "allowed": replay.allowed}
+        head, replay = self.kept.head, self._replay
+        facts = {"count": self.count, "practised": self._practised, "labels": write_labels(head.labels)}
+        outputs = {"outputs": head.chain.weights[-1].view(np.uint8), "scale": head.chain.scale}
+        rest = {"bias": head.chain.bias, "bits": replay.bits.view(np.uint8), "allowed": replay.allowed}
         return container.pack(KIND, VERSION, facts, {"logits": self.kept.logits} | outputs | rest)
 
     def _outcome(self) -> Outcome:
-        logits, model = self.adapter.settle(), self.adapter.model()
-        return Outcome(logits, model, self._guard.loss(model))
+        logits, head = self.adapter.settle(), self.adapter.head()
+        return Outcome(logits, head, self._guard.loss(head))
 
     def attempt(self, steps: Callable[[float], None], guarded: bool) -> str | None:
         """Keep what `steps(caution)` makes of the model, or go back and say why."""
@@ -91,9 +97,9 @@ class State:
             for step in range(MOST_STEPS):
                 if step >= STEPS and self._is_convinced(row, allowed):
                     break
-                new = Batch(row, allowed[None], np.full(1, INSISTENCE ** max(0, step + 1 - STEPS), np.float32))
+                new = Rows(row, allowed[None], np.full(1, INSISTENCE ** max(0, step + 1 - STEPS), np.float32))
                 old = self._replayed(REPLAYED_ROWS, weights, rng)
-                adapter.step(Batch(*map(np.concatenate, zip(new, old, strict=True))), rng, caution)
+                adapter.step(new.joined(old), rng, caution)
 
         reason = self.attempt(steps, guarded)
         if reason is None:  # replaying a row that was held back would get every later update held back too
@@ -101,14 +107,14 @@ class State:
         return reason
 
     def _is_convinced(self, row: Array, allowed: Array) -> bool:
-        scores = self.adapter.model().network.scores(row)
+        scores = self.adapter.head().scores(row)
         odds = softmax(scores * self.adapter.rehearsal.learning.softmax_scale)[0]
         return bool(allowed[scores.argmax()] and odds[allowed > 0].sum() > 0.5)
 
-    def _replayed(self, count: int, weights: Array, rng: np.random.Generator) -> Batch:
+    def _replayed(self, count: int, weights: Array, rng: np.random.Generator) -> Rows:
         replay = self._replay
         chosen = rng.choice(len(replay), min(count, len(replay)), replace=False)
-        return Batch(replay.bits[chosen], replay.allowed[chosen], weights[chosen])
+        return Rows(replay.bits[chosen], replay.allowed[chosen], weights[chosen])
 
     def practise(self, guarded: bool) -> bool:
         """A round of some milliseconds on the corrections and fresh rehearsal rows. It is kept only if it helps."""
@@ -129,5 +135,5 @@ class State:
 
     def _merit(self, outcome: Outcome) -> tuple[int, float]:
         """How many corrections hold, and how firmly less what they cost."""
-        leads = margins(outcome.model.network.scores(self._replay.bits), self._replay.allowed > 0)
+        leads = margins(outcome.head.scores(self._replay.bits), self._replay.allowed > 0)
         return int((leads > 0).sum()), float(self._guard.rightness(leads).mean()) - 2 * outcome.loss

@@ -1,22 +1,22 @@
-"""Operations fused into the chain of layers that the kernel runs and NES trains."""
+"""The chain of dense 1-bit layers that the kernel runs fastest and NES trains: a whole model, or the end of one."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from bitfinch.errors import BitfinchError
 from bitfinch.kernels.arrays import Array
-from bitfinch.kernels.encoding import already_encoded
+from bitfinch.kernels.encoding import BitTests, already_encoded
 from bitfinch.kernels.network import Network
-from bitfinch.model.operations import Affine, Linear, Operation, Threshold
+from bitfinch.model.graph import Tensor
+from bitfinch.model.operations import Affine, Combine, Linear, Normalise, Operation, Threshold
 
 MAX_NEURONS = 1 << 16
 MAX_LAYERS = 64
 
 
 class Chain(NamedTuple):
-    """Dense 1-bit layers: each hidden one ends in integer thresholds, and the last in a scale and a bias."""
+    """Each hidden layer ends in integer thresholds, and the last in a scale and a bias."""
 
     widths: Sequence[int]  # the inputs, then each layer's neurons
     weights: Sequence[Array]
@@ -24,36 +24,65 @@ class Chain(NamedTuple):
     scale: Array
     bias: Array
 
+    def network(self, threads: int, tests: BitTests | None = None) -> Network:
+        tests = tests or already_encoded(self.widths[0])
+        return Network(tests, self.weights, self.thresholds, self.scale, self.bias, threads)
+
     def sums(self, bits: Array, index: int) -> Array:
         """One layer's sums, float32 (rows, neurons), for encoded rows."""
-        weights, thresholds = self.weights[: index + 1], self.thresholds[:index]
-        return Network(already_encoded(self.widths[0]), weights, thresholds, np.ones(1), np.zeros(1), 1).scores(bits)
+        start = Chain(self.widths, self.weights[: index + 1], self.thresholds[:index], np.ones(1), np.zeros(1))
+        return start.network(1).scores(bits)
 
-    def operations(self) -> tuple[Operation, ...]:
+    def operations(self, source: int = 0, earlier: int = 0) -> tuple[Operation, ...]:
+        """To follow this many earlier operations."""
         result: list[Operation] = []
         for index, weights in enumerate(self.weights):
-            result.append(Linear(len(result), self.widths[index], weights))
+            result.append(Linear(earlier + len(result) if index else source, self.widths[index], weights))
             if index < len(self.thresholds):
-                result.append(Threshold(len(result), self.thresholds[index]))
-        return (*result, Affine(len(result), self.scale, self.bias))
+                result.append(Threshold(earlier + len(result), self.thresholds[index]))
+        return (*result, Affine(earlier + len(result), self.scale, self.bias))
 
 
-def fuse(operations: Sequence[Operation], inputs: int) -> Chain:
-    linears = [one for one in operations[::2] if isinstance(one, Linear)]
-    thresholds = [one.thresholds for one in operations[1:-1:2] if isinstance(one, Threshold)]
-    in_line = all(one.source == index for index, one in enumerate(operations))
-    if not (in_line and len(operations) == 2 * len(linears) == 2 * len(thresholds) + 2):
-        raise BitfinchError("the operations are not a chain of layers")
-    last, widths = operations[-1], [inputs, *(len(one.weights) for one in linears)]
-    if not (
-        isinstance(last, Affine)
-        and len(linears) <= MAX_LAYERS
-        and all(0 < width <= MAX_NEURONS for width in widths[1:])
-        and [one.inputs for one in linears] == widths[:-1]
-        and [one.shape for one in thresholds] == [(width,) for width in widths[1:-1]]
-        and last.scale.shape in ((1,), last.bias.shape)
-        and last.bias.shape == (widths[-1],)
-        and (np.abs(np.append(last.scale, last.bias)) < 1e30).all()
-    ):
-        raise BitfinchError("the layers do not fit together")
-    return Chain(widths, [one.weights for one in linears], thresholds, last.scale, last.bias)
+class Tail(NamedTuple):
+    """A model as a front, then a chain on one of its tensors, then perhaps another added, then perhaps a softmax."""
+
+    front: tuple[Operation, ...]
+    bits: int
+    chain: Chain
+    prior: int | None
+    ending: str | None
+
+    def operations(self) -> tuple[Operation, ...]:
+        result = [*self.front, *self.chain.operations(self.bits, len(self.front))]
+        if self.prior is not None:
+            result.append(Combine(self.prior, len(result), "add"))
+        return (*result, Normalise(len(result), self.ending)) if self.ending else tuple(result)
+
+
+def find_tail(operations: Sequence[Operation], tensors: Sequence[Tensor]) -> Tail | None:
+    """The longest chain that ends these checked operations."""
+    rest, prior, ending = list(operations), None, None
+    if rest and isinstance(last := rest[-1], Normalise) and last.source == len(rest) - 1:
+        ending, rest = last.function, rest[:-1]
+    if rest and isinstance(last := rest[-1], Combine) and (last.function, last.other) == ("add", len(rest) - 1):
+        prior, rest = last.source, rest[:-1]
+
+    def dense_before(operation: Operation) -> Linear | None:
+        layer = rest[-2] if len(rest) > max(1, (prior or 0) + 1) and operation.source == len(rest) - 1 else None
+        if isinstance(layer, Linear) and layer.is_binary and not layer.window and tensors[layer.source].steps == 1:
+            return layer if len(layer.weights) <= MAX_NEURONS else None
+        return None
+
+    if not (rest and isinstance(affine := rest[-1], Affine) and (layer := dense_before(affine))):
+        return None
+    layers, thresholds, rest = [layer], list[Array](), rest[:-2]
+    while rest and layers[0].source == len(rest) and len(layers) < MAX_LAYERS:
+        gate = rest[-1]
+        if not (isinstance(gate, Threshold) and gate.thresholds.dtype == np.int32 and (layer := dense_before(gate))):
+            break
+        own = np.broadcast_to(gate.thresholds.ravel(), len(layer.weights))
+        layers, thresholds, rest = [layer, *layers], [own, *thresholds], rest[:-2]
+    widths = [layers[0].inputs, *(len(layer.weights) for layer in layers)]
+    bias = np.broadcast_to(affine.bias, widths[-1])
+    chain = Chain(widths, [layer.weights for layer in layers], thresholds, affine.scale, bias)
+    return Tail(tuple(rest), layers[0].source, chain, prior, ending)

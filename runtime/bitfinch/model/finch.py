@@ -6,13 +6,15 @@ import numpy as np
 
 from bitfinch.inputs.encoder import Encoder
 from bitfinch.inputs.labels import MAX_CLASSES, MAX_LABEL_LENGTH, Target
-from bitfinch.kernels.arrays import Array, pack_bits, unpack_bits
+from bitfinch.inputs.values import ValueEncoder
+from bitfinch.kernels.arrays import Array
 from bitfinch.model import container
-from bitfinch.model.chain import MAX_NEURONS
 from bitfinch.model.memory import LearningSection, Summary
-from bitfinch.model.operations import Affine, Linear, Operation, Threshold
+from bitfinch.model.operations import Operation
+from bitfinch.model.stored_operations import read_operation, write_operation
 
 KIND, VERSION = "bitfinch model", 1
+MAX_OUTPUTS = 1 << 20
 _ENCODER_TENSORS: dict[str, type[np.generic]] = {
     "levels": np.float32,
     "cut_counts": np.uint16,
@@ -34,8 +36,8 @@ class Parts(NamedTuple):
 def to_bytes(parts: Parts) -> bytes:
     tensors: dict[str, Array] = {}
     structure = {
-        "encoder": _write_encoder(parts.encoder, tensors),
-        "operations": [_write_operation(one, f"{number}.", tensors) for number, one in enumerate(parts.operations, 1)],
+        "encoder": write_encoder(parts.encoder, tensors),
+        "operations": [write_operation(one, f"{number}.", tensors) for number, one in enumerate(parts.operations, 1)],
         "labels": write_labels(parts.labels),
         "learning": parts.learning and _write_learning(parts.learning, tensors),
         "target": parts.target,
@@ -45,18 +47,18 @@ def to_bytes(parts: Parts) -> bytes:
 
 def from_bytes(content: bytes) -> Parts:
     structure, arrays = container.unpack(content, KIND, VERSION)
-    tensors = _Tensors(arrays)
-    encoder = _read_encoder(structure["encoder"], tensors)
+    tensors = Tensors(arrays)
+    encoder = read_encoder(structure["encoder"], tensors)
     return Parts(
         encoder,
-        tuple(_read_operation(one, f"{number}.", tensors) for number, one in enumerate(structure["operations"], 1)),
+        tuple(read_operation(one, f"{number}.", tensors) for number, one in enumerate(structure["operations"], 1)),
         read_labels(structure["labels"]),
         None if structure["learning"] is None else _read_learning(structure["learning"], tensors),
-        None if structure["target"] is None else _read_target(structure["target"], encoder.columns),
+        None if structure["target"] is None else read_target(structure["target"], encoder.columns),
     )
 
 
-class _Tensors(dict[str, Array]):
+class Tensors(dict[str, Array]):
     def vector(self, name: str, dtype: type[np.generic]) -> Array:
         """An empty tensor is left out of the file."""
         tensor = self.get(name, np.empty(0, dtype))
@@ -75,12 +77,16 @@ def _all_typed(values: object, kind: type[T]) -> tuple[T, ...]:
     return tuple(_typed(value, kind) for value in _typed(values, list))
 
 
-def _write_encoder(encoder: Encoder, tensors: dict[str, Array]) -> dict[str, Any]:
+def write_encoder(encoder: Encoder, tensors: dict[str, Array]) -> dict[str, Any]:
     tensors |= {f"encoder.{name}": getattr(encoder, name) for name in _ENCODER_TENSORS if len(getattr(encoder, name))}
+    if isinstance(encoder, ValueEncoder):
+        return {"shape": encoder.shape, "takes_integers": encoder.takes_integers}
     return {name: getattr(encoder, name) for name in ("shape", "names", "vocabularies", "origins")}
 
 
-def _read_encoder(entry: dict[str, Any], tensors: _Tensors) -> Encoder:
+def read_encoder(entry: dict[str, Any], tensors: Tensors) -> Encoder:
+    if "takes_integers" in entry:
+        return ValueEncoder.of(_all_typed(entry["shape"], int), _typed(entry["takes_integers"], bool))
     return Encoder(
         shape=_all_typed(entry["shape"], int),
         names=None if entry["names"] is None else _all_typed(entry["names"], str),
@@ -88,36 +94,6 @@ def _read_encoder(entry: dict[str, Any], tensors: _Tensors) -> Encoder:
         origins={int(key): _typed(origin, float) for key, origin in _typed(entry["origins"], dict).items()},
         **{name: tensors.vector(f"encoder.{name}", dtype) for name, dtype in _ENCODER_TENSORS.items()},
     )
-
-
-def _write_operation(operation: Operation, prefix: str, tensors: dict[str, Array]) -> dict[str, Any]:
-    entry: dict[str, Any] = {"kind": type(operation).__name__.lower(), "source": operation.source}
-    match operation:
-        case Linear(_, inputs, weights):  # rows are not padded, so a weight costs exactly one bit
-            tensors[prefix + "weights"] = np.packbits(unpack_bits(weights, inputs), bitorder="little")
-            entry["shape"] = [len(weights), inputs]
-        case Threshold(_, thresholds):
-            tensors[prefix + "thresholds"] = thresholds
-        case Affine(_, scale, bias):
-            tensors |= {prefix + "scale": scale, prefix + "bias": bias}
-    return entry
-
-
-def _read_operation(entry: dict[str, Any], prefix: str, tensors: _Tensors) -> Operation:
-    source = _typed(entry["source"], int)
-    match entry["kind"]:
-        case "linear":
-            neurons, inputs = _all_typed(entry["shape"], int)
-            stream = tensors.vector(prefix + "weights", np.uint8)
-            if not (0 < neurons <= MAX_NEURONS and inputs > 0 and len(stream) == -(-neurons * inputs // 8)):
-                raise ValueError("a layer's weights do not fit its shape")
-            flags = np.unpackbits(stream, count=neurons * inputs, bitorder="little")
-            return Linear(source, inputs, pack_bits(flags.reshape(neurons, inputs)))
-        case "threshold":
-            return Threshold(source, tensors.vector(prefix + "thresholds", np.int32))
-        case "affine":
-            return Affine(source, *(tensors.vector(prefix + name, np.float32) for name in ("scale", "bias")))
-    raise ValueError(f"there is no operation {entry['kind']!r:.40}")
 
 
 def write_labels(labels: Array) -> dict[str, Any]:
@@ -131,12 +107,13 @@ def read_labels(entry: dict[str, Any]) -> Array:
     if entry["type"] not in _LABEL_TYPES:
         raise ValueError("the labels have no valid type")
     values = entry["values"] if "values" in entry else range(entry["first"], entry["first"] + entry["count"])
-    if len(values) > MAX_CLASSES or any(len(str(value)) > MAX_LABEL_LENGTH for value in values):
+    named = entry.get("values", [])
+    if len(values) > MAX_OUTPUTS or len(named) > MAX_CLASSES or any(len(str(one)) > MAX_LABEL_LENGTH for one in named):
         raise ValueError("the labels are too many or too long")
     return np.array(values, entry["type"])
 
 
-def _read_target(entry: list[Any], columns: int) -> Target:
+def read_target(entry: list[Any], columns: int) -> Target:
     name, position = entry
     if not 0 <= _typed(position, int) <= columns:
         raise ValueError("the label column has no valid place")
@@ -156,7 +133,7 @@ def _write_learning(learning: LearningSection, tensors: dict[str, Array]) -> dic
     return {"layers": len(learning.input_means), "softmax_scale": learning.softmax_scale}
 
 
-def _read_learning(entry: dict[str, Any], tensors: _Tensors) -> LearningSection:
+def _read_learning(entry: dict[str, Any], tensors: Tensors) -> LearningSection:
     layers = min(_typed(entry["layers"], int), len(tensors))
     means = [tensors.vector(f"learning.input_mean.{i}", np.float16) for i in range(layers)]
     deviations = [tensors.vector(f"learning.deviation.{i}", np.float32) for i in range(layers - 1)]

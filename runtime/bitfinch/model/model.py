@@ -1,7 +1,6 @@
 """A trained network, ready to run."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,14 @@ from bitfinch.errors import BitfinchError
 from bitfinch.files import FilePath, write_atomically
 from bitfinch.inputs.encoder import Encoder
 from bitfinch.inputs.labels import Target
+from bitfinch.inputs.values import ValueEncoder
 from bitfinch.kernels.arrays import Array
 from bitfinch.kernels.native import BadValueError, thread_count
-from bitfinch.kernels.network import Network
-from bitfinch.model import container, finch
-from bitfinch.model.chain import fuse
+from bitfinch.kernels.network import Runner
+from bitfinch.model import container, finch, graph
+from bitfinch.model.chain import Chain, find_tail
 from bitfinch.model.memory import LearningSection
-from bitfinch.model.operations import Operation
+from bitfinch.model.operations import Linear, Normalise, Operation
 
 
 class Model:
@@ -36,36 +36,72 @@ class Model:
         self.labels.flags.writeable = False
         self.target = target
         self.threads = thread_count(threads)
-        self.chain = chain = fuse(operations, encoder.width)
-        if labels.shape != (chain.widths[-1],) or len(set(labels.tolist())) != len(labels):
+        is_bits = not isinstance(encoder, ValueEncoder)
+        self.tensors = graph.tensors(graph.input_tensor(encoder.width, is_bits), operations)
+        self.tail = tail = find_tail(operations, self.tensors)
+        if labels.shape != (self.tensors[-1].size,) or len(set(labels.tolist())) != len(labels):
             raise BitfinchError("each output needs a label of its own")
         if learning:
-            learning.check(chain.widths)
-        self.network = Network(encoder.tests, chain.weights, chain.thresholds, chain.scale, chain.bias, self.threads)
+            learning.check(self.chain.widths)
+        self.network: Runner
+        if not is_bits:
+            from bitfinch.model.fusing import compile_program  # most models start faster without it
+
+            self.network = compile_program(encoder.width, operations, self.threads)
+        elif tail and not (tail.front or tail.ending) and tail.prior is None:
+            self.network = tail.chain.network(self.threads, encoder.tests)
+        else:
+            raise BitfinchError("the operations on an encoder's bits must be a chain of dense 1-bit layers")
+
+    @property
+    def chain(self) -> Chain:
+        """The dense 1-bit layers at its end; in a model from `train`, all."""
+        if self.tail is None:
+            raise BitfinchError("the model does not end in a dense 1-bit layer")
+        return self.tail.chain
 
     def predict(self, x: Any) -> Array:
         """Each row's label; on a tie, the first."""
-        if self.encoder.takes_as_is(x):  # spares one row a microsecond of Python
-            try:
-                return self.labels[self.network.best(x)]
-            except BadValueError:
-                pass  # the general path says which value it was
-        return self.labels[self.encoder.apply(self.network.best, x)]
+        return self.labels[self._run(self.network.best, x)]
 
     def scores(self, x: Any) -> Array:
         """float32 (rows, outputs), in the order of `labels`."""
-        return self.encoder.apply(self.network.scores, x)
+        return self._run(self.network.scores, x)
+
+    def _run(self, kernel: Callable[[Array], Array], x: Any) -> Array:
+        if self.encoder.takes_as_is(x):  # spares one row a microsecond of Python
+            try:
+                return kernel(x)
+            except BadValueError:
+                pass  # the general path says which value it was
+        return self.encoder.apply(kernel, x)
 
     def probabilities(self, x: Any) -> Array:
-        """The softmax of the scores."""
+        """The softmax of the scores, unless they are probabilities already."""
         return self.softmax(self.scores(x))
 
     def softmax(self, scores: Array) -> Array:
+        last = self.operations[-1] if self.operations else None
+        if isinstance(last, Normalise) and last.function != "log softmax":
+            return np.asarray(scores / scores.sum(axis=1, keepdims=True))
         return softmax(scores * np.float32(self.learning.softmax_scale if self.learning else 1))
 
     @property
+    def layers(self) -> dict[int, Linear]:
+        """By the number of their result."""
+        return {number: one for number, one in enumerate(self.operations, 1) if isinstance(one, Linear)}
+
+    @property
+    def widths(self) -> list[int]:
+        return [self.encoder.width, *(len(layer.weights) for layer in self.layers.values())]
+
+    @property
     def weight_count(self) -> int:
-        return sum(inputs * neurons for inputs, neurons in pairwise(self.chain.widths))
+        return sum(layer.inputs * len(layer.weights) for layer in self.layers.values())
+
+    @property
+    def multiply_adds(self) -> int:
+        return sum(layer.inputs * self.tensors[number].size for number, layer in self.layers.items())
 
     @property
     def parts(self) -> finch.Parts:
@@ -86,7 +122,7 @@ class Model:
         return from_bytes, (self.to_bytes(), self.threads)  # lets copy and multiprocessing carry a model
 
     def __repr__(self) -> str:
-        return f"<bitfinch.Model {'-'.join(map(str, self.chain.widths))}>"
+        return f"<bitfinch.Model {'-'.join(map(str, self.widths))}>"
 
 
 def softmax(log_odds: Array) -> Array:

@@ -14,6 +14,7 @@ class Batch(NamedTuple):
     bits: Array  # packed (rows, words)
     allowed: Array  # uint8 (rows, classes): 1 for each class that would be a right answer
     importance: Array  # float32 (rows,)
+    prior: Array | None = None  # float32 (rows, classes): what another part of the model adds to the scores
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> None:
         "row_microseconds": one * 1e6,
         "batch_rows": len(batch),
         "rows_per_second": len(batch) / many,
-        "gmac_per_second": model.weight_count * len(batch) / many / 1e9,
+        "gmac_per_second": model.multiply_adds * len(batch) / many / 1e9,
     }
     lines = {
         "kernel": f"{facts['isa']}, up to {model.threads} threads, {batch.dtype.name} input",
@@ -41,9 +41,9 @@ def run(arguments: Namespace) -> None:
 
 
 def _random_rows(model: Model, count: int) -> Array:
-    """The kernel's time does not depend on the values, only on their type."""
+    """The kernel's time depends on the values' type, and hardly on the values."""
     encoder = model.encoder
-    pixels = len(encoder.levels) and 1 < encoder.levels.max() < 255
+    pixels = getattr(encoder, "takes_integers", len(encoder.levels) and 1 < encoder.levels.max() < 255)
     return (
         np.random.default_rng(0).integers(256, size=(count, *encoder.shape)).astype(np.uint8 if pixels else np.float32)
     )

@@ -1,7 +1,7 @@
 from argparse import ArgumentParser, Namespace
 
 from bitfinch_cli import options
-from bitfinch_cli.output import listing, report, size_text
+from bitfinch_cli.output import describe_layers, listing, report, size_text
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -11,14 +11,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     model = options.load_model(arguments)
-    encoder, widths, labels = model.encoder, model.chain.widths, model.labels.tolist()
+    encoder, widths, labels = model.encoder, model.widths, model.labels.tolist()
     size, inference_size = len(model.to_bytes()), len(model.replace(learning=None).to_bytes())
     clusters = len(model.learning.summary.classes) if model.learning else None
+    layers = describe_layers(model)
     facts = {
         "input_shape": encoder.shape,
         "columns": encoder.names,
         "widths": widths,
         "weights": model.weight_count,
+        "layers": layers,
         "labels": labels,
         "bytes": size,
         "inference_bytes": inference_size,
@@ -28,7 +30,8 @@ def run(arguments: Namespace) -> None:
         "input": " x ".join(map(str, encoder.shape))
         + " values"
         + (f": {listing(encoder.names)}" if encoder.names else ""),
-        "layers": f"{'-'.join(map(str, widths))}, {model.weight_count:,} 1-bit weights",
+        "layers": f"{'-'.join(map(str, widths))}, {model.weight_count:,} weights",
+        **{f"  {index}": text for index, text in enumerate(layers, 1)},
         "classes": f"{len(labels):,}: {listing(labels)}",
         "size": f"{size_text(size)}, of which inference needs {size_text(inference_size)}",
         "learning": "no learning section" if clusters is None else f"a summary of {clusters} clusters",

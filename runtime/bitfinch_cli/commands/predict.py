@@ -2,6 +2,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
+import numpy as np
+
 from bitfinch import Model
 from bitfinch.inputs.rows import Table
 from bitfinch.kernels.arrays import Array
@@ -22,17 +24,24 @@ def run(arguments: Namespace) -> None:
     model = options.load_model(arguments)
     data = read_data(arguments, model, labelled=False, part="test")
     with data.located():
-        bits = model.encoder.encode(data.x, model.threads)
+        answers = model.encoder.apply(lambda rows: _answers(model, rows), data.x)
     labels = [csv_cell(label) for label in model.labels]
     if arguments.with_rows:
-        sys.stdout.writelines(_labelled_rows(model, data.x, [labels[best] for best in model.network.best(bits)]))
+        sys.stdout.writelines(_labelled_rows(model, data.x, [labels[best] for best in answers["best"]]))
         return
     print("label,confidence")
-    step = max(1, (1 << 18) // len(labels))  # with many classes, all rows' scores would not fit in memory
-    for start in range(0, len(bits), step):
-        scores = model.network.scores(bits[start : start + step])
-        rows = zip(scores.argmax(axis=1).tolist(), model.softmax(scores).max(axis=1).tolist(), strict=True)
+    for start in range(0, len(answers), 1 << 14):
+        rows = answers[start : start + (1 << 14)].tolist()
         sys.stdout.write("".join([f"{labels[best]},{confidence:.3f}\n" for best, confidence in rows]))
+
+
+def _answers(model: Model, rows: Array) -> Array:
+    answers = np.empty(len(rows), [("best", np.int32), ("confidence", np.float32)])
+    step = max(1, (1 << 18) // len(model.labels))  # with many classes, all rows' scores would not fit in memory
+    for part in (slice(start, start + step) for start in range(0, len(rows), step)):
+        scores = model.network.scores(rows[part])
+        answers["best"][part], answers["confidence"][part] = scores.argmax(axis=1), model.softmax(scores).max(axis=1)
+    return answers
 
 
 def _labelled_rows(model: Model, x: Array | Table, labels: list[str]) -> Iterator[str]:

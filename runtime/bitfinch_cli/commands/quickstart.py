@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> None:
 
     started = time.perf_counter()
     trained = bitfinch.train(x, y, seed=arguments.seed, threads=arguments.threads, validation=0, progress=False)
-    widths = "-".join(map(str, trained.chain.widths))
+    widths = "-".join(map(str, trained.widths))
     print(f"1. Trained a {widths} 1-bit net on {len(x):,} of them in {time.perf_counter() - started:.1f} s")
 
     with tempfile.TemporaryDirectory() as folder:

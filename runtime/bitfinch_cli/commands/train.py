@@ -58,7 +58,7 @@ def run(arguments: Namespace) -> None:
     if isinstance(x, Table) and not model.encoder.used.all():
         unused = [describe_column(x.names, index) for index in np.flatnonzero(~model.encoder.used).tolist()]
         note(f"Not used, being constant, an identifier or text that hardly repeats: {listing(unused)}.")
-    widths = "-".join(map(str, model.chain.widths))
+    widths = "-".join(map(str, model.widths))
     print(f"Saved {arguments.output}: {widths}, {size_text(len(model.to_bytes()))}, {reports[0].result}")
 
 

@@ -107,7 +107,7 @@ def _read_text(arguments: Namespace, model: Model | None, labelled: bool) -> Dat
     if model is None and arguments.target is None and len(y) >= 20 and len(set(y.tolist())) > 0.6 * len(y):
         last = describe_column(header, target)
         raise BitfinchError(f"{last}, the last, hardly repeats. Name the labels' column with --target")
-    return Data(arguments.data, x, _tidy_labels(y), lines, place)
+    return Data(arguments.data, x, tidy_labels(y), lines, place)
 
 
 def _real_columns(layout: Layout) -> list[int]:
@@ -199,7 +199,7 @@ def _mostly_values(cells: list[object]) -> bool:
     return sum(spelling.is_value(str(cell)) for cell in sample) > len(sample) / 2
 
 
-def _tidy_labels(cells: Array) -> Array:
+def tidy_labels(cells: Array) -> Array:
     """Labels that differ only in case or spacing take their commonest spelling; whole numbers become integers."""
     spellings: dict[str, str] = {}
     for cell, _ in Counter(cells.tolist()).most_common():

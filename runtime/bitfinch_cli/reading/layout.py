@@ -33,6 +33,7 @@ def split(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]
 
 def find_layout(lines: Sequence[str], header: bool | None, known_names: Collection[str], all_text: bool) -> Layout:
     """`known_names` are a model's columns, and `all_text` says that it has no numeric ones."""
+    hint_lines = int(lines[0].lower().startswith("sep="))  # which Excel reads
     lines = ["\n" if line.lower().startswith("sep=") else line for line in lines]
     separator, rows, width = _best_split(lines)
     known = {name_key(name) for name in known_names}
@@ -56,7 +57,7 @@ def find_layout(lines: Sequence[str], header: bool | None, known_names: Collecti
     used = max((i for _, cells in rows[first:] for i, cell in enumerate(cells[:width]) if cell.strip()), default=0)
     # With no header, the last of few rows' cells may simply be missing.
     empty_at_end = width - 1 - used if names or len(rows) > 8 else 0
-    return Layout(separator, width, names, rows[start - 1][0] if start else 0, text, empty_at_end)
+    return Layout(separator, width, names, rows[start - 1][0] if start else hint_lines, text, empty_at_end)
 
 
 def _best_split(lines: Sequence[str]) -> tuple[str, list[tuple[int, list[str]]], int]:

@@ -1,0 +1,170 @@
+/* A chunk of rows through a program's steps. Tensors are floats, channels last, with slack after them: a step may
+ * read and write whole registers past a row's end, as long as it goes from first to last. */
+
+static void arrange(const bf_step *step, const float *in, size_t rows, float *out) {
+    size_t runs = step->taps;
+    const int32_t *starts = step->starts, *lengths = step->offsets;
+    floats fill = splat(step->low);
+    for (size_t row = 0; row < rows; row++, in += step->in_size)
+        for (size_t run = 0; run < runs; out += lengths[run++])
+            for (int32_t i = 0; i < lengths[run]; i += FLOATS)
+                AT(floats, out + i) = starts[run] < 0 ? fill : AT(const floats, in + starts[run] + i);
+}
+
+/* [height][width] to [width][height], both 16 or more. Interleaving halves log2(FLOATS) times turns a square. */
+static void transpose(const bf_step *step, const float *in, size_t rows, float *out) {
+    size_t height = step->height, width = step->width;
+    for (size_t row = 0; row < rows; row++, in += height * width, out += height * width)
+        for (size_t outer = 0; outer < MIN(height, width); outer += FLOATS) /* long lines run on, for the prefetcher */
+            for (size_t inner = 0; inner < MAX(height, width); inner += FLOATS) {
+                size_t y = MIN(height < width ? outer : inner, height - FLOATS);
+                size_t x = MIN(height < width ? inner : outer, width - FLOATS);
+                floats square[FLOATS], next[FLOATS];
+                UNROLL for (size_t i = 0; i < FLOATS; i++) square[i] = AT(const floats, in + (y + i) * width + x);
+                UNROLL for (size_t size = 1; size < FLOATS; size *= 2) {
+                    UNROLL for (size_t i = 0; i < FLOATS / 2; i++) {
+                        next[2 * i] = INTERLEAVE(square[i], square[i + FLOATS / 2], 0);
+                        next[2 * i + 1] = INTERLEAVE(square[i], square[i + FLOATS / 2], FLOATS / 2);
+                    }
+                    UNROLL for (size_t i = 0; i < FLOATS; i++) square[i] = next[i];
+                }
+                UNROLL for (size_t i = 0; i < FLOATS; i++) AT(floats, out + (x + i) * height + y) = square[i];
+            }
+}
+
+/* Steps on single values. Their parameters repeat every `stride` values. */
+static void map(const bf_step *shared, const float *in, const float *other, size_t count, float *out) {
+    bf_step step = *shared;
+    for (size_t i = 0, at = 0; i < count; i += FLOATS, at = at + FLOATS < step.stride ? at + FLOATS : 0) {
+        floats value = AT(const floats, in + i);
+        if (step.kind == BF_MAP) {
+            value = value * AT(const floats, step.scale + at) + AT(const floats, step.bias + at);
+            if (step.slope) value = choose(value < 0, value * AT(const floats, step.slope + at), value);
+            value = clamp(value, step.low, step.high);
+            if (step.rounds) value = TO_FLOATS(nearest(value));
+        } else if (step.kind == BF_LEVELS) {
+            ints below = {0};
+            for (size_t level = 0; level < step.levels; level++)
+                below += value < AT(const floats, step.thresholds + level * step.stride + at);
+            value = TO_FLOATS(2 * below + (int32_t)step.levels) * (1.0f / (float)step.levels);
+        } else {
+            value = step.kind == BF_ADD ? value + AT(const floats, other + i) : value * AT(const floats, other + i);
+        }
+        AT(floats, out + i) = value;
+    }
+}
+
+INLINE void pool(const bf_step *shared, const float *in, size_t rows, float *out, int is_max) {
+    bf_step step = *shared;
+    for (size_t row = 0; row < rows; row++, in += step.in_size)
+        for (size_t position = 0; position < step.positions; position++, out += step.channels) {
+            const int32_t *first = step.offsets + step.starts[position], *end = step.offsets + step.starts[position + 1];
+            for (size_t lane = 0; lane < step.channels; lane += FLOATS) {
+                floats value = AT(const floats, in + *first + lane);
+                for (const int32_t *tap = first + 1; tap < end; tap++) {
+                    floats next = AT(const floats, in + *tap + lane);
+                    if (is_max) value = larger(value, next);
+                    else value += next;
+                }
+                if (!is_max) value /= step.scale[position];
+                AT(floats, out + lane) = value;
+            }
+        }
+}
+
+/* e^x for x <= 0, within 3e-7 of its size, and never under e^-87. */
+INLINE floats precise_exponential(floats x) {
+    floats bounded = larger(x, splat(-87));
+    ints whole = nearest(bounded * 1.442695f);
+    floats r = bounded - TO_FLOATS(whole) * 0.693359375f + TO_FLOATS(whole) * 2.12194440e-4f;
+    floats series = 1.0f + r * (1.0f + r * (0.5f + r * (1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720))))));
+    return (floats)((words32)series + ((words32)whole << 23));
+}
+
+/* In passes over all rows, so that short rows fill the registers. */
+static void softmax(const bf_step *step, const float *in, size_t rows, float *out) {
+    size_t size = step->in_size, count = rows * size;
+    float tops[PREDICT_ROWS];
+    for (size_t row = 0; row < rows; row++) {
+        const float *x = in + row * size;
+        float top = x[0];
+        for (size_t i = 1; i < size; i++) top = MAX(top, x[i]);
+        for (size_t i = 0; i < size; i += FLOATS) AT(floats, out + row * size + i) = AT(const floats, x + i) - top;
+        tops[row] = top;
+    }
+    for (size_t i = 0; i < count; i += FLOATS) AT(floats, out + i) = precise_exponential(AT(floats, out + i));
+    for (size_t row = 0; row < rows; row++, in += size, out += size) {
+        float sum = 0;
+        for (size_t i = 0; i < size; i++) sum += out[i];
+        float last = step->kind == BF_SOFTMAX ? 1 / sum : logf(sum);
+        for (size_t i = 0; i < size; i += FLOATS) {
+            floats value = step->kind == BF_SOFTMAX ? AT(floats, out + i) * last : AT(const floats, in + i) - tops[row] - last;
+            store_part(out + i, value, MIN(FLOATS, size - i));
+        }
+    }
+}
+
+static void sigmoid(const float *in, size_t count, float *out) {
+    for (size_t i = 0; i < count; i += FLOATS) {
+        floats value = AT(const floats, in + i), small = precise_exponential(-magnitude(value));
+        AT(floats, out + i) = choose(value < 0, small, splat(1)) / (1.0f + small);
+    }
+}
+
+/* Returns the rows as floats, in `out` unless they can be read where they lie; or NULL if one is not finite. */
+static const float *read_rows(const program_job *job, size_t first, size_t count, float *restrict out) {
+    if (job->kind == BF_BYTES) {
+        for (size_t i = 0; i < count; i++) out[i] = job->x[first + i];
+        return out;
+    }
+    const uint8_t *x = job->x + first * sizeof(float);
+    int in_place = job->program->reads_exactly && (uintptr_t)x % sizeof(float) == 0;
+    size_t whole = count / FLOATS * FLOATS;
+    ints values = {0};
+    memcpy(&values, x + whole * sizeof(float), (count - whole) * sizeof(float));
+    AT(ints, out + whole) = values;
+    words32 carries = ((words32)values & 0x7f800000) + 0x00800000; /* the largest exponent carries into the sign */
+    for (size_t i = 0; i < whole; i += FLOATS) {
+        ints next = (ints)AT(const bytes, x + i * sizeof(float));
+        carries |= ((words32)next & 0x7f800000) + 0x00800000;
+        if (!in_place) AT(ints, out + i) = next;
+    }
+    return sum_lanes((ints)carries >> 31) ? NULL : in_place ? (const float *)(const void *)x : out;
+}
+
+static int run_program(const void *context, size_t chunk, void *memory) {
+    const program_job *job = context;
+    const bf_program *program = job->program;
+    program_scratch scratch = carve_program(job, (uintptr_t)memory);
+    size_t first = chunk * program->chunk_rows, rows = MIN(program->chunk_rows, job->rows - first);
+    size_t outputs = program->outputs;
+    float *out = scratch.tensors, *scores = job->scores ? job->scores + first * outputs : NULL;
+    const float *x = read_rows(job, first * program->inputs, rows * program->inputs, out);
+    if (!x) return BF_BAD_VALUE;
+    for (const bf_step *step = program->steps, *end = step + program->step_count; step < end; step++) {
+        const float *in = step->reads_input ? x : scratch.tensors + step->source * rows;
+        int writes_exactly = step->kind == BF_TRANSPOSE || step->neurons;
+        out = scores && step + 1 == end && writes_exactly ? scores : scratch.tensors + step->target * rows;
+        switch (step->kind) {
+        case BF_ARRANGE: arrange(step, in, rows, out); break;
+        case BF_TRANSPOSE: transpose(step, in, rows, out); break;
+        case BF_MAX_POOL: pool(step, in, rows, out, 1); break;
+        case BF_MEAN_POOL: pool(step, in, rows, out, 0); break;
+        case BF_FLOAT_LINEAR:
+        case BF_SIGN_LINEAR: real_linear(step, in, rows, out); break;
+        case BF_BIT_LINEAR: bit_linear(step, in, rows, out, &scratch); break;
+        case BF_SOFTMAX:
+        case BF_LOG_SOFTMAX: softmax(step, in, rows, out); break;
+        case BF_SIGMOID: sigmoid(in, rows * step->in_size, out); break;
+        default: map(step, in, scratch.tensors + step->other * rows, rows * step->in_size, out);
+        }
+    }
+    if (scores && out != scores) memcpy(scores, out, rows * outputs * sizeof(float));
+    for (size_t row = 0; job->best && row < rows; row++, out += outputs) {
+        size_t best = 0;
+        float top = out[0];
+        for (size_t i = 1; i < outputs; i++) best = out[i] > top ? i : best, top = MAX(out[i], top);
+        job->best[first + row] = (intptr_t)best;
+    }
+    return BF_OK;
+}

@@ -1,0 +1,92 @@
+"""The part of a model that learning sees: the chain at its end, on rows that its frozen front has encoded."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bitfinch.errors import BitfinchError
+from bitfinch.inputs.values import ValueEncoder
+from bitfinch.kernels.arrays import Array, blocks, pack_bits
+from bitfinch.model.chain import Chain, Tail
+from bitfinch.model.fusing import compile_program
+from bitfinch.model.graph import leading_to
+from bitfinch.model.model import Model
+from bitfinch.model.operations import Arrange, Threshold
+
+ENCODED_VALUES = 1 << 20  # at once
+
+
+class Head:
+    """A row is uint64 words: the chain's input bits and then, if the front adds to the scores, that prior as floats."""
+
+    def __init__(self, base: Model, chain: Chain | None = None, labels: Array | None = None) -> None:
+        if base.tail is None or len(base.tail.chain.weights) < 2 or len(base.labels) < 2:
+            raise BitfinchError("learning needs a model with a hidden layer and two classes or more")
+        self.base, self.tail = base, base.tail
+        self.chain, self.labels = chain or self.tail.chain, base.labels if labels is None else labels
+        self.width, self.has_prior = self.chain.widths[0], self.tail.prior is not None
+        self._network = self.chain.network(base.threads)
+
+    def bits(self, rows: Array) -> Array:
+        return np.ascontiguousarray(rows[:, : blocks(self.width)])
+
+    def prior(self, rows: Array) -> Array | None:
+        """float32 (rows, classes); 0 for a class that the base lacks."""
+        if not self.has_prior:
+            return None
+        prior, known = np.zeros((len(rows), len(self.labels)), np.float32), len(self.base.labels)
+        prior[:, :known] = rows[:, blocks(self.width) :].copy().view(np.float32)[:, :known]
+        return prior
+
+    def rows(self, bits: Array, prior: Array) -> Array:
+        floats = np.zeros((len(bits), prior.shape[1] + prior.shape[1] % 2), np.float32)
+        floats[:, : prior.shape[1]] = prior
+        return np.concatenate([bits, floats.view(np.uint64)], axis=1)
+
+    def scores(self, rows: Array) -> Array:
+        """Before any softmax."""
+        scores, prior = self._network.scores(self.bits(rows)), self.prior(rows)
+        return scores if prior is None else scores + prior
+
+    def best(self, rows: Array) -> Array:
+        return np.asarray(self.scores(rows).argmax(axis=1)) if self.has_prior else self._network.best(rows)
+
+    def encode(self, x: Any) -> Array:
+        encoder = self.base.encoder
+        return encoder.apply(self._through_front, x) if isinstance(encoder, ValueEncoder) else encoder.encode(x, self.base.threads)
+
+    @cached_property
+    def _front(self) -> list[Any]:
+        numbers = [number for number in (self.tail.bits, self.tail.prior) if number is not None]
+        parts = (leading_to(self.tail.front, number) for number in numbers)
+        return [compile_program(self.base.encoder.columns, part, self.base.threads) for part in parts]
+
+    def _through_front(self, x: Array) -> Array:
+        step, rows = max(1, ENCODED_VALUES // self.width), []
+        for part in np.split(x, range(step, len(x), step)):
+            signs, *prior = (program.scores(part) for program in self._front)
+            rows.append(self.rows(pack_bits(signs > 0), *prior) if prior else pack_bits(signs > 0))
+        return np.concatenate(rows)
+
+    @cached_property
+    def bit_columns(self) -> Array:
+        """Bits with the same number are steps of one thermometer."""
+        front = self.tail.front
+        if not front:
+            return self.base.encoder.bit_columns
+        gate = front[self.tail.bits - 1]
+        if isinstance(gate, Threshold) and gate.source and isinstance(spread := front[gate.source - 1], Arrange):
+            return np.unique(spread.index(), return_inverse=True)[1].ravel()
+        return np.arange(self.width)
+
+    @cached_property
+    def model(self) -> Model:
+        """Its learning section is the base's, so it says nothing of the rows that were learned."""
+        tail: Tail = self.tail._replace(chain=self.chain)
+        if tail.prior is not None and len(self.labels) > len(self.base.labels):
+            index = np.arange(len(self.labels), dtype=np.int32)
+            index[len(self.base.labels) :] = -1
+            widened = Arrange(tail.prior, index[:1], index[:1], index)
+            tail = tail._replace(front=(*tail.front, widened), prior=len(tail.front) + 1)
+        return self.base.replace(operations=tail.operations(), labels=self.labels)
