@@ -38,13 +38,10 @@ def _own(model: bitfinch.Model, x: Array) -> Calls:
             yield f"bitfinch, {name}", partial(model.replace().predict, x)
 
 
-def _onnxruntime(folder: Path, x: Array) -> Calls:
+def _write_onnx(folder: Path) -> None:
     import onnx
-    import onnxruntime
     from onnx import TensorProto, helper, numpy_helper
-    from onnxruntime import quantization
 
-    logging.disable(logging.WARNING)
     rng, nodes, weights, last = np.random.default_rng(0), [], [], "x"
     for index, shape in enumerate(pairwise(WIDTHS)):
         weights.append(numpy_helper.from_array(rng.normal(0, 0.03, shape).astype(np.float32), f"w{index}"))
@@ -56,6 +53,14 @@ def _onnxruntime(folder: Path, x: Array) -> Calls:
     onnx.save(
         helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9), folder / "float.onnx"
     )
+
+
+def onnxruntime_calls(folder: Path, x: Array) -> Calls:
+    """Of the folder's float.onnx."""
+    import onnxruntime
+    from onnxruntime import quantization
+
+    logging.disable(logging.WARNING)
     feed = {"x": x.astype(np.float32)}  # converted outside the timing, in the peer's favour
 
     class Calibration:
@@ -72,7 +77,7 @@ def _onnxruntime(folder: Path, x: Array) -> Calls:
         yield f"ONNX Runtime, {name} int8", partial(session.run, None, feed)
 
 
-def _litert(folder: Path, x: Array) -> Calls:
+def litert_calls(folder: Path, x: Array) -> Calls:
     from ai_edge_litert.interpreter import Interpreter
 
     for name in ("dynamic", "static"):
@@ -89,11 +94,18 @@ def main() -> None:
     seconds: dict[str, list[float]] = {}
     with tempfile.TemporaryDirectory() as folder:
         result(start("tensorflow_peers.write_litert", folder, WIDTHS, python=TENSORFLOW_PYTHON))
+        _write_onnx(Path(folder))
         for rows in BATCHES:
-            for calls in (_own(model, x[:rows]), _onnxruntime(Path(folder), x[:rows]), _litert(Path(folder), x[:rows])):
+            for calls in (
+                _own(model, x[:rows]),
+                onnxruntime_calls(Path(folder), x[:rows]),
+                litert_calls(Path(folder), x[:rows]),
+            ):
                 for name, call in calls:
                     seconds.setdefault(name, []).append(time_call(call, 1.5)[1])
-    larq = [result(start("tensorflow_peers.time_larq", WIDTHS, rows, python=TENSORFLOW_PYTHON)) for rows in BATCHES]
+    larq = [
+        result(start("tensorflow_peers.time_larq", WIDTHS, (rows, 1), 1, python=TENSORFLOW_PYTHON)) for rows in BATCHES
+    ]
     seconds["Larq Compute Engine, 1-bit"] = larq
     peer = np.min([times for name, times in seconds.items() if "int8" in name], axis=0)
     table(

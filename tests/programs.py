@@ -16,7 +16,9 @@ def drawn_model(seed, threads=2):
     height, width = rng.integers(1, 7, 2).tolist()
     shape = (height, width, int(rng.choice([1, 3, 16, 20, 64, 80])))
     steps = [width * shape[2], shape[2], 1] if seed % 2 else [width, 1, height * width]  # channels last, or first
-    operations = [Arrange(0, *(np.arange(size, dtype=np.int32) * step for size, step in zip(shape, steps, strict=True)))]
+    operations = [
+        Arrange(0, *(np.arange(size, dtype=np.int32) * step for size, step in zip(shape, steps, strict=True)))
+    ]
     first = graph.input_tensor(int(np.prod(shape)), is_bits=False)
     for _ in range(rng.integers(1, 4)):
         for kind in [*rng.choice(list(_DRAWS), rng.integers(3)), *["threshold"] * (rng.random() < 0.7), "linear"]:
@@ -35,7 +37,9 @@ def _each(rng, tensors, choices):
 
 def _window(rng, shape):
     dilations = [int(rng.choice([1, 1, 2])) for _ in range(2)]
-    kernel = [int(rng.integers(1, min(3, (size - 1) // gap + 1) + 1)) for size, gap in zip(shape, dilations, strict=False)]
+    kernel = [
+        int(rng.integers(1, min(3, (size - 1) // gap + 1) + 1)) for size, gap in zip(shape, dilations, strict=False)
+    ]
     before, after = (tuple(int(rng.integers(taps)) for taps in kernel) for _ in range(2))
     return Window(tuple(kernel), tuple(rng.choice([1, 1, 2], 2).tolist()), tuple(dilations), before, after)
 
@@ -59,7 +63,10 @@ def _threshold(rng, source, tensors):
 
 def _arrange(rng, source, tensors):
     height, width, channels = tensors[-1].shape
-    picks = [rng.integers(-1, size, rng.integers(1, 6)) * step for size, step in [(height, width * channels), (width, channels)]]
+    picks = [
+        rng.integers(-1, size, rng.integers(1, 6)) * step
+        for size, step in [(height, width * channels), (width, channels)]
+    ]
     return Arrange(source, *(part.astype(np.int32) for part in (*picks, np.arange(channels)[::-1])), 1.0)
 
 
@@ -97,7 +104,9 @@ def _result(operation, x, values):
             weights = (reference.signs(weights, inputs) if weights.dtype == np.uint64 else weights).astype(np.int64)
             parts = np.split(_taps(x, window, fill) if window else flat[:, :, :, None], groups, axis=4)
             whole = (np.rint(part * 4096).astype(np.int64).reshape(*part.shape[:3], -1) for part in parts)
-            return np.concatenate([a @ b.T for a, b in zip(whole, np.split(weights, groups), strict=True)], axis=3) / 4096
+            return (
+                np.concatenate([a @ b.T for a, b in zip(whole, np.split(weights, groups), strict=True)], axis=3) / 4096
+            )
         case Threshold(_, thresholds):
             return np.mean([np.where(x >= row, 1.0, -1.0) for row in np.atleast_2d(thresholds)], axis=0)
         case Affine(_, scale, bias):

@@ -100,12 +100,12 @@ class Builder:
         result = self.arranged(value, turned.reshape(-1, *(1, *turned.shape)[-2:]))
         return replace(result, index=result.index.reshape(turned.shape).transpose(np.argsort(axes)))
 
-    def apply(self, function: Any, *arguments: Any) -> Any:
-        """Note a function of single values."""
+    def apply(self, function: Any, *arguments: Any) -> Value:
+        """Note a function of single values, of which one or more come from the data."""
         values = [one for one in arguments if isinstance(one, Value)]
-        if not values:
-            return function(*arguments)
-        shape = np.broadcast_shapes(*(one.index.shape if isinstance(one, Value) else np.shape(one) for one in arguments))
+        shape = np.broadcast_shapes(
+            *(one.index.shape if isinstance(one, Value) else np.shape(one) for one in arguments)
+        )
         spread = {id(one): self.whole(replace(one, index=np.broadcast_to(one.index, shape))) for one in values}
         first, *others = spread.values()
         if any(one.tensor != first.tensor or not np.array_equal(one.index, first.index) for one in others):
@@ -167,7 +167,11 @@ class Builder:
                 scale, bias = stage.scale.ravel(), stage.bias.ravel()
             else:
                 tensor = self._affine(tensor, scale, bias)
-                tensor = self.add(Leak(tensor, to_float(stage.slope.ravel())) if isinstance(stage, Leak) else replace(stage, source=tensor))
+                tensor = self.add(
+                    Leak(tensor, to_float(stage.slope.ravel()))
+                    if isinstance(stage, Leak)
+                    else replace(stage, source=tensor)
+                )
                 scale, bias = np.ones(1), np.zeros(1)
         return tensor, scale, bias
 

@@ -97,8 +97,9 @@ class _Writer:
 
     def array(self, values: Array) -> str:
         kind = _TYPES[values.dtype.name]
-        spell = {"float": _number, "double": lambda one: _number(one, ""), "uint32_t": "{:#x}u".format}.get(kind, str)
-        return self.declare(kind, [spell(value) for value in values.ravel().tolist()])  # type: ignore[operator, unused-ignore]
+        if values.dtype.kind == "f":
+            return self.declare(kind, [_number(value, "f" * (kind == "float")) for value in values.ravel().tolist()])
+        return self.declare(kind, [f"{value:#x}u" if kind == "uint32_t" else str(value) for value in values.flat])
 
     def each(self, values: Array) -> str:
         """The parameter of value number i."""
@@ -177,7 +178,9 @@ def _graph(writer: _Writer, model: Model) -> None:
     sizes = [0, *(tensor.size for tensor in tensors[1:])]  # the input stays where it is
     places, arena = place_tensors(sizes, [sources(one) for one in operations], in_place)
     names = ["x", *(f"(arena + {place})" for place in places[1:])]
-    patch = max([1, *(layer.inputs for layer in model.layers.values() if not _counts_bits(layer, tensors[layer.source]))])
+    patch = max(
+        [1, *(layer.inputs for layer in model.layers.values() if not _counts_bits(layer, tensors[layer.source]))]
+    )
     words = max([1, *(layer.inputs // 16 + 2 for layer in model.layers.values())])
     writer.body += [f"static float arena[{arena + 1}], patch[{patch}];", f"static uint32_t bits[{words}];"]
     writer.body.append("(void)arena, (void)patch, (void)bits;")
@@ -199,7 +202,9 @@ def _operation(writer: _Writer, operation: Operation, names: list[str], source: 
             place = writer.window(window or DENSE, source.shape if window else (1, 1, source.size))
             stored = f"{writer.signs(weights, inputs)}, 0" if operation.is_binary else f"0, {writer.array(weights)}"
             room = "0, bits" if _counts_bits(operation, source) else "patch, 0"
-            writer.body.append(f"MODEL_linear({given}, {place}, {groups}, {len(weights)}, {_number(fill)}, {stored}, {room}, {out});")
+            writer.body.append(
+                f"MODEL_linear({given}, {place}, {groups}, {len(weights)}, {_number(fill)}, {stored}, {room}, {out});"
+            )
             return
         case Pool(_, window, is_max):
             divisors = "0" if is_max else writer.array(operation.divisors(source.shape).astype(np.float32))
@@ -212,12 +217,14 @@ def _operation(writer: _Writer, operation: Operation, names: list[str], source: 
             y, x, c = (writer.array(part) for part in (down, across, channels))
             line = len(across) * len(channels)
             writer.loop(len(down) * line, "{")
-            writer.body.append(f"    int32_t a = {y}[i / {line}], b = {x}[i % {line} / {len(channels)}], c = {c}[i % {len(channels)}];")
+            parts = f"a = {y}[i / {line}], b = {x}[i % {line} / {len(channels)}], c = {c}[i % {len(channels)}]"
+            writer.body.append(f"    int32_t {parts};")
             writer.body += [f"    {out}[i] = a < 0 || b < 0 || c < 0 ? {_number(fill)} : {given}[a + b + c];", "}"]
             return
         case Threshold(_, thresholds):
             levels, stride = np.atleast_2d(thresholds).shape
-            value = f"MODEL_level({value}, {writer.array(thresholds.astype(np.float32))} + i % {stride}, {stride}, {levels})"
+            table = writer.array(thresholds.astype(np.float32))
+            value = f"MODEL_level({value}, {table} + i % {stride}, {stride}, {levels})"
         case Affine(_, scale, bias):
             value = f"{value} * {writer.each(scale)} + {writer.each(bias)}"
         case Leak(_, slope):

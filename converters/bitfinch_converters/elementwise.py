@@ -21,16 +21,36 @@ def leak(x: Array, slope: Array) -> Array:
     return np.where(x < 0, x * slope, x)
 
 
-def to_float(x: Array) -> Array:
+def to_float(x: Any) -> Array:
     return np.asarray(x, np.float32)
 
 
 _DIRECT: dict[str, Callable[..., Any]] = {
-    **{"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide, "Max": np.maximum, "Min": np.minimum},
-    **{"Sum": np.add, "PRelu": leak, "Sign": np.sign, "Round": np.rint, "Floor": np.floor, "Ceil": np.ceil},
-    **{"Greater": np.greater, "GreaterOrEqual": np.greater_equal, "Less": np.less, "LessOrEqual": np.less_equal},
-    **{"Equal": np.equal, "Not": np.logical_not, "And": np.logical_and, "Or": np.logical_or, "Xor": np.logical_xor},
-    **{"Where": np.where, "Tanh": np.tanh, "Pow": np.power, "Sigmoid": lambda x: (np.tanh(x / 2) + 1) / 2},
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Mul": np.multiply,
+    "Div": np.divide,
+    "Max": np.maximum,
+    "Min": np.minimum,
+    "Sum": np.add,
+    "PRelu": leak,
+    "Sign": np.sign,
+    "Round": np.rint,
+    "Floor": np.floor,
+    "Ceil": np.ceil,
+    "Greater": np.greater,
+    "GreaterOrEqual": np.greater_equal,
+    "Less": np.less,
+    "LessOrEqual": np.less_equal,
+    "Equal": np.equal,
+    "Not": np.logical_not,
+    "And": np.logical_and,
+    "Or": np.logical_or,
+    "Xor": np.logical_xor,
+    "Where": np.where,
+    "Tanh": np.tanh,
+    "Pow": np.power,
+    "Sigmoid": lambda x: (np.tanh(x / 2) + 1) / 2,
 }
 _ROUNDINGS = {"ROUND": np.rint, "HALF_EVEN": np.rint, "FLOOR": np.floor, "CEIL": np.ceil}
 KINDS = {

@@ -42,8 +42,8 @@ def evaluate(node: Node, inputs: list[Any]) -> list[Array]:
 
 
 def _alone(node: Node, feeds: dict[str, Array]) -> onnx.ModelProto:
-    ends = ([onnx.helper.make_empty_tensor_value_info(name) for name in names] for names in (feeds, node.outputs))
-    graph = onnx.helper.make_graph([node.proto], "node", *ends)
+    inputs, outputs = (list(map(onnx.helper.make_empty_tensor_value_info, names)) for names in (feeds, node.outputs))
+    graph = onnx.helper.make_graph([node.proto], "node", inputs, outputs)
     return onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", node.opset)])
 
 
@@ -52,9 +52,15 @@ def window_of(node: Node, sizes: tuple[int, ...], kernel: tuple[int, ...]) -> tu
     given, rank = node.attributes.get, len(sizes)
     if rank not in (1, 2) or len(kernel) != rank:
         raise BitfinchError("only windows in one or two dimensions are supported")
-    strides, dilations, pads = given("strides", [1] * rank), given("dilations", [1] * rank), given("pads", [0] * 2 * rank)
+    strides, dilations, pads = (
+        given("strides", [1] * rank),
+        given("dilations", [1] * rank),
+        given("pads", [0] * 2 * rank),
+    )
     mode, axes = given("auto_pad", "NOTSET"), [(1, 1, 1, 0, 0, 0)] * (2 - rank)
-    for size, taps, stride, gap, before, after in zip(sizes, kernel, strides, dilations, pads[:rank], pads[rank:], strict=True):
+    for size, taps, stride, gap, before, after in zip(
+        sizes, kernel, strides, dilations, pads[:rank], pads[rank:], strict=True
+    ):
         span, more = (taps - 1) * gap + 1, 0
         if mode.startswith("SAME"):
             total = max(0, (size - 1) // stride * stride + span - size)

@@ -2,6 +2,7 @@
 
 A binarisation is recognised by the values that it gives, so it may be spelled in any way."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
@@ -16,7 +17,17 @@ from bitfinch.model.operations import Affine, Clamp, Leak
 from bitfinch_converters.elementwise import leak, to_float
 from bitfinch_converters.source import NodeError
 
-_STEPPING: set[Any] = {np.sign, np.rint, np.floor, np.ceil, np.trunc, np.greater, np.greater_equal, np.less, np.less_equal}
+_STEPPING: set[Any] = {
+    np.sign,
+    np.rint,
+    np.floor,
+    np.ceil,
+    np.trunc,
+    np.greater,
+    np.greater_equal,
+    np.less,
+    np.less_equal,
+}
 _STEPPING |= {np.equal, np.not_equal}
 _TURNING: set[Any] = {np.equal, np.not_equal, np.logical_and, np.logical_or, np.logical_xor, np.power}
 FAR = np.float32(1e18)  # no value gets beyond this
@@ -81,7 +92,7 @@ class Expression:
         """Whether it may rise and then fall, perhaps between two probes."""
         if self.function is leak:
             return isinstance(self.inputs[1], Expression) or bool((self.inputs[1] < 0).any())
-        return self.function in _TURNING and not (self.function is np.not_equal and self.parts[0].is_stepped)
+        return self.function in _TURNING
 
 
 ITSELF = Expression()
@@ -93,7 +104,7 @@ def combine(function: Any, inputs: tuple[Any, ...], node: str) -> Expression:
     if function in (np.add, np.subtract) and len(result.parts) == 2:
         result.terms = inputs[0].terms.copy()
         (result.terms.update if function is np.add else result.terms.subtract)(inputs[1].terms)
-        left = [(term, times) for term, times in result.terms.items() if times]
+        left: list[tuple[Expression, int]] = [(term, times) for term, times in result.terms.items() if times]
         if len(left) == 1 and left[0][1] == 1:
             return left[0][0]
     return result
@@ -113,8 +124,14 @@ class Staircase(NamedTuple):
 
 def staircase(expression: Expression) -> Staircase | None:
     """If the expression only rises or only falls, in even steps. Each threshold is exact to the last bit."""
-    if not expression.is_stepped or any(one.may_turn for one in expression.ordered):
+    if not expression.is_stepped:
         return None
+    probes = np.array_split(_PROBES, 1 + math.prod(expression.shape) // 4096)
+    for part in (part for one in expression.ordered if one.may_turn for part in one.parts):
+        inner = staircase(part)  # it can turn only where its input steps, so probing there is enough
+        if inner is None:
+            return None
+        probes += [inner.thresholds, _just_below(inner.thresholds)]
     low, high = (expression(np.full((1, 1, 1), end)).astype(np.float64) for end in (-FAR, FAR))
     flat = low == high
     if not np.isfinite(high - low).all():
@@ -128,13 +145,17 @@ def staircase(expression: Expression) -> Staircase | None:
         return None
     marks = (np.arange(count)[:, None, None] + 0.5) / count
     thresholds = _first(lambda x: height(x) > marks, (count, *expression.shape))
-    for x in (thresholds, np.nextafter(thresholds, -FAR), *np.array_split(_PROBES, 1 + low.size // 4096)):
+    for x in (thresholds, _just_below(thresholds), *probes):
         reached = sum(x >= level for level in thresholds)
         wanted = low + (high - low) * reached / count
         if not (abs(expression(x) - wanted) <= 1e-5 * np.maximum(abs(low), abs(high))).all():
             return None
     # What is constant takes the steps of the others, and stays on the one that has its value, or else on the top one.
-    bottom, top = (low.min(), high.max()) if flat.all() else (np.minimum(low, high)[~flat].min(), np.maximum(low, high)[~flat].max())
+    bottom, top = (
+        (low.min(), high.max())
+        if flat.all()
+        else (np.minimum(low, high)[~flat].min(), np.maximum(low, high)[~flat].max())
+    )
     rise = top - bottom or 2
     step = (high - bottom) / rise * count
     step = np.where(np.isin(step, np.arange(count)), step, count)
@@ -145,6 +166,10 @@ def staircase(expression: Expression) -> Staircase | None:
     least = np.finfo(np.float32).tiny
     thresholds = np.where(abs(thresholds) < least, np.where(thresholds > 0, least, 0), thresholds)
     return Staircase(to_float(thresholds), scale[0], bias[0])
+
+
+def _just_below(thresholds: Array) -> Array:
+    return np.asarray(np.nextafter(thresholds, -FAR))
 
 
 def _first(holds: Callable[[Array], Array], shape: tuple[int, ...]) -> Array:
@@ -183,7 +208,9 @@ def stages(expression: Expression) -> list[Stage] | None:
 
 def unsupported(expression: Expression) -> NodeError:
     faulty = next(one for one in expression.ordered[1:] if len(one.parts) > 1 or _stage(one) is None)
-    return NodeError(f"{faulty.node}: this is no binarisation, scaling, clipping, rounding or ReLU, so it is not supported")
+    return NodeError(
+        f"{faulty.node}: this is no binarisation, scaling, clipping, rounding or ReLU, so it is not supported"
+    )
 
 
 def _stage(one: Expression) -> Stage | None:

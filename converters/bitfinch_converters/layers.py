@@ -1,7 +1,7 @@
 """The nodes that mix values: dense layers, convolutions, pooling and softmax."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,14 +16,16 @@ from bitfinch_converters.evaluating import window_of
 from bitfinch_converters.source import Node
 
 
-def _only_first_varies(inputs: list[Any]) -> None:
+def _operands(inputs: list[Any]) -> tuple[Value, Any, Any]:
+    """With None for those that are not given."""
     if not isinstance(inputs[0], Value) or any(isinstance(one, Value) for one in inputs[1:]):
         raise BitfinchError("its first input must come from the data, and the others must be constants")
+    value, first, second = [*inputs, None, None][:3]
+    return cast(Value, value), first, second
 
 
 def dense(builder: Builder, node: Node, inputs: list[Any]) -> Value:
-    _only_first_varies(inputs)
-    (value, weights, bias), given = [*inputs, None][:3], node.attributes.get
+    (value, weights, bias), given = _operands(inputs), node.attributes.get
     index = value.index.T if given("transA") else value.index
     if weights.ndim != 2:
         raise BitfinchError("its weights must be a matrix")
@@ -39,7 +41,7 @@ def dense(builder: Builder, node: Node, inputs: list[Any]) -> Value:
         result = _linear(builder, value, weights[:, None, None], DENSE, 1)
     result = replace(result, index=result.index.reshape(*index.shape[:-1], -1))
     result = builder.apply(np.multiply, result, given("alpha", 1.0))
-    return result if bias is None else builder.apply(np.add, result, bias * np.float32(given("beta", 1.0)))  # type: ignore[no-any-return]
+    return result if bias is None else builder.apply(np.add, result, bias * np.float32(given("beta", 1.0)))
 
 
 def _channels_last(value: Value) -> Array:
@@ -54,8 +56,7 @@ def _channels_first(value: Value, rank: int) -> Value:
 
 
 def convolution(builder: Builder, node: Node, inputs: list[Any]) -> Value:
-    _only_first_varies(inputs)
-    value, weights, bias = [*inputs, None][:3]
+    value, weights, bias = _operands(inputs)
     index, groups = _channels_last(value), node.attributes.get("group", 1)
     window, fill = window_of(node, value.index.shape[2:], weights.shape[2:])[0], 0.0
     down, across, _ = np.nonzero(index >= 0)
@@ -70,7 +71,9 @@ def convolution(builder: Builder, node: Node, inputs: list[Any]) -> Value:
     return _channels_first(result if bias is None else builder.apply(np.add, result, bias), value.ndim)
 
 
-def _linear(builder: Builder, value: Value, weights: Array, window: Window | None, groups: int, fill: float = 0.0) -> Value:
+def _linear(
+    builder: Builder, value: Value, weights: Array, window: Window | None, groups: int, fill: float = 0.0
+) -> Value:
     """Weights are 1-bit if all of a neuron's have one size. They have a row for each neuron, channels last."""
     weights = weights.reshape(len(weights), -1).astype(np.float64)
     sizes, (neurons, inputs) = np.median(abs(weights), axis=1), weights.shape
@@ -88,7 +91,11 @@ def _linear(builder: Builder, value: Value, weights: Array, window: Window | Non
             return np.tile(by_group.repeat(neurons // groups, axis=0), inputs // by_group.shape[1])
 
         shift = (np.sign(weights) * for_each_weight(bias)).sum(axis=1) * sizes
-        weights, sizes, fill = weights * np.sign(for_each_weight(scale)), sizes * unit, float(fills[0]) if is_padded else 0.0
+        weights, sizes, fill = (
+            weights * np.sign(for_each_weight(scale)),
+            sizes * unit,
+            float(fills[0]) if is_padded else 0.0,
+        )
         lattice = Lattice(inputs, 2 if tensor.steps == 1 and (fill or not is_padded) else 1)
     else:
         source = builder.scaled(source, scale, bias)
@@ -116,7 +123,7 @@ def _pooled(builder: Builder, value: Value, index: Array, pool: Pool) -> Value:
 
 
 def reduction(builder: Builder, node: Node, inputs: list[Any]) -> Value:
-    value, axes = [*inputs, None][:2]
+    value, axes, _ = _operands(inputs)
     axes = node.attributes.get("axes", range(2, value.ndim) if node.kind.startswith("Global") else axes)
     axes = sorted(int(axis) % value.ndim for axis in (() if axes is None else axes))
     if not axes or axes[0] == 0:
@@ -126,7 +133,7 @@ def reduction(builder: Builder, node: Node, inputs: list[Any]) -> Value:
     result = _pooled(builder, value, index, Pool(0, Window((len(index), 1)), "Max" in node.kind))
     kept = result.index.reshape(moved.shape[len(axes) :])
     result = replace(result, index=np.expand_dims(kept, tuple(axes)) if node.attributes.get("keepdims", 1) else kept)
-    return builder.apply(np.multiply, result, len(index)) if node.kind == "ReduceSum" else result  # type: ignore[no-any-return]
+    return builder.apply(np.multiply, result, len(index)) if node.kind == "ReduceSum" else result
 
 
 def softmax(builder: Builder, node: Node, inputs: list[Any]) -> Value:

@@ -78,7 +78,9 @@ def to_onnx(model: Model, path: FilePath) -> None:
     ]
     opsets = [helper.make_opsetid("", OPSET), *([helper.make_opsetid("ai.onnx.ml", 2)] if encoder.vocabularies else [])]
     graph = helper.make_graph(node.nodes, "bitfinch", node.inputs, outputs, node.constants)
-    proto = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="bitfinch", producer_version=__version__)
+    proto = helper.make_model(
+        graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="bitfinch", producer_version=__version__
+    )
     helper.set_model_props(proto, metadata)
     write_atomically(path, proto.SerializeToString())
 
@@ -96,7 +98,11 @@ def _encoder(node: _Graph, encoder: Encoder) -> str:
         node.input("words", TensorProto.STRING, (len(words),))
     for place, column in enumerate(words):
         keys = ["", *encoder.vocabularies[column]]
-        codes = {"keys_strings": keys, "values_floats": [np.nan, *map(float, range(len(keys) - 1))], "default_float": -1.0}
+        codes: dict[str, Any] = {
+            "keys_strings": keys,
+            "values_floats": [np.nan, *map(float, range(len(keys) - 1))],
+            "default_float": -1.0,
+        }
         parts.append(node("LabelEncoder", node("Gather", "words", [place], axis=1), domain="ai.onnx.ml", **codes))
     values = node("Concat", *parts, axis=1) if len(parts) > 1 else parts[0]
     if len(encoder.missing):
@@ -116,13 +122,20 @@ def _operation(node: _Graph, operation: Operation, names: list[str], source: Ten
     def shaped(values: str) -> str:
         return node("Reshape", values, [-1, *(result.shape if result.size > result.shape[2] else result.shape[2:])])
 
-    def windowed(kind: str, window: Window, fill: float, padding: list[tuple[int, ...]], *inputs: Any, **settings: Any) -> str:
+    def windowed(
+        kind: str, window: Window, fill: float, padding: list[tuple[int, ...]], *inputs: Any, **settings: Any
+    ) -> str:
         """Of the window's padding, this much before and after is filled by a node of its own."""
         planes = node("Transpose", node("Reshape", x, [-1, *source.shape]), perm=[0, 3, 1, 2])
         if any(padding[0] + padding[1]):
             planes = node("Pad", planes, [0, 0, *padding[0], 0, 0, *padding[1]], fill)
         pads = (np.array(window.before + window.after) - (padding[0] + padding[1])).tolist()
-        settings |= {"kernel_shape": window.kernel, "strides": window.strides, "dilations": window.dilations, "pads": pads}
+        settings |= {
+            "kernel_shape": window.kernel,
+            "strides": window.strides,
+            "dilations": window.dilations,
+            "pads": pads,
+        }
         return shaped(node("Transpose", node(kind, planes, *inputs, **settings), perm=[0, 2, 3, 1]))
 
     match operation:
@@ -133,7 +146,9 @@ def _operation(node: _Graph, operation: Operation, names: list[str], source: Ten
                 weights = node("Cast", np.where(weights, 1, -1).astype(np.int8), to=TensorProto.FLOAT)
             if window is None:
                 return node("MatMul", node("Flatten", x) if source.size > source.shape[2] else x, weights)
-            return windowed("Conv", window, fill, [window.before, window.after] if fill else [(0, 0)] * 2, weights, group=groups)
+            return windowed(
+                "Conv", window, fill, [window.before, window.after] if fill else [(0, 0)] * 2, weights, group=groups
+            )
         case Threshold(_, thresholds):
             rows = np.atleast_2d(thresholds).astype(np.float32)
             step = 1 / len(rows)
@@ -146,7 +161,9 @@ def _operation(node: _Graph, operation: Operation, names: list[str], source: Ten
         case Clamp(_, low, high, rounds):
             return node("Round", node("Clip", x, low, high)) if rounds else node("Clip", x, low, high)
         case Pool(_, window, is_max, before, after):
-            return windowed("MaxPool" if is_max else "AveragePool", window, 0.0, [(0, 0)] * 2 if is_max else [before, after])
+            return windowed(
+                "MaxPool" if is_max else "AveragePool", window, 0.0, [(0, 0)] * 2 if is_max else [before, after]
+            )
         case Arrange(fill=fill):
             index = operation.index().ravel()
             if operation.only_reshapes(source.size):

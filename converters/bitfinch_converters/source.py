@@ -77,7 +77,9 @@ def read_source(path: FilePath, start_key: str) -> Source:
             output = node.inputs[0]
     kind = inputs[0].type.tensor_type
     shape = tuple(size.dim_value if size.dim_value > 0 else None for size in kind.shape.dim)
-    return Source(start, shape, kind.elem_type, constants, _leading_to(nodes, output, {start, *constants}), output, metadata)
+    return Source(
+        start, shape, kind.elem_type, constants, _leading_to(nodes, output, {start, *constants}), output, metadata
+    )
 
 
 def _picks_the_lowest(node: Node) -> bool:

@@ -8,7 +8,6 @@ import numpy as np
 import onnx
 
 from bitfinch import BitfinchError
-from bitfinch.kernels.arrays import Array
 from bitfinch_converters import elementwise, layers
 from bitfinch_converters.building import Builder, Value
 from bitfinch_converters.evaluating import evaluate
@@ -24,18 +23,27 @@ def walk(source: Source, start: Any, run: Callable[[Node, list[Any]], list[Any]]
     for node in source.nodes:
         if node.outputs[0] not in known:
             with node.blamed():
-                inputs = [known[name] if name in known else values[name] for name in node.inputs]
+                inputs: list[Any] = [known[name] if name in known else values[name] for name in node.inputs]
                 is_constant = all(name in known or not name for name in node.inputs)
-                if node.kind == "Reshape" and not is_constant and node.inputs[1] in known and inputs[1][0] == batch:
-                    inputs[1] = _for_one_row(inputs[0], inputs[1])
+                if not is_constant and batch not in (None, 1):
+                    inputs = _for_one_row(node, inputs, [name in known for name in node.inputs], batch)
                 results = evaluate(node, inputs) if is_constant else run(node, inputs)
             (known if is_constant else values).update(zip(node.outputs, results, strict=False))
     return values.get(source.output)
 
 
-def _for_one_row(value: Any, shape: Array) -> Array:
+def _for_one_row(node: Node, inputs: list[Any], fixed: list[bool], batch: int | None) -> list[Any]:
     """A graph with a fixed batch size has that size in its constants."""
-    return np.append(1, shape[1:]) if isinstance(value, Value) or value.dtype.kind == "f" else shape
+    first = inputs[0]
+    if node.kind in ("Reshape", "Expand") and fixed[1] and first.dtype.kind == "f" and inputs[1][0] == batch:
+        return [first, np.append(1, inputs[1][1:])]
+    if node.kind not in elementwise.KINDS:
+        return inputs
+    rank = max(one.ndim for one, is_fixed in zip(inputs, fixed, strict=True) if one is not None and not is_fixed)
+    return [
+        one[:1] if is_fixed and one.ndim == rank > 1 and len(one) == batch and (one == one[:1]).all() else one
+        for one, is_fixed in zip(inputs, fixed, strict=True)
+    ]
 
 
 def trace(source: Source, builder: Builder, start: Value, known: dict[str, Any]) -> Value:
@@ -43,9 +51,15 @@ def trace(source: Source, builder: Builder, start: Value, known: dict[str, Any])
     while last and last.kind in _MOVES:
         last = makers.get(last.inputs[0])
 
+    def apply(function: Any, *arguments: Any) -> Any:
+        varies = any(isinstance(one, Value) for one in arguments)
+        return builder.apply(function, *arguments) if varies else function(*arguments)
+
     def run(node: Node, inputs: list[Any]) -> list[Any]:
         builder.node = str(node)
-        if not any(isinstance(one, Value) for one in inputs) or (node.kind == "CastLike" and not isinstance(inputs[0], Value)):
+        if not any(isinstance(one, Value) for one in inputs) or (
+            node.kind == "CastLike" and not isinstance(inputs[0], Value)
+        ):
             return evaluate(node, [np.zeros(1, np.float32) if isinstance(one, Value) else one for one in inputs])
         if node.kind in ("Shape", "Size"):
             return evaluate(node, [inputs[0].index])
@@ -54,7 +68,7 @@ def trace(source: Source, builder: Builder, start: Value, known: dict[str, Any])
         if node.kind == "Sigmoid" and node is last:
             return [layers.normalised(builder, inputs[0], "sigmoid")]
         if node.kind in elementwise.KINDS:
-            return [elementwise.compute(node, builder.apply, inputs)]
+            return [elementwise.compute(node, apply, inputs)]
         if node.kind not in _LAYERS:
             raise BitfinchError("this operator is not supported")
         return [_LAYERS[node.kind](builder, node, inputs)]

@@ -58,8 +58,11 @@ class Graph:
             "larq": lambda: self("Sign", self("Add", self("Sign", x), 0.1)),
             "at least": lambda: self("Where", self("GreaterOrEqual", x, 0), 1, -1),
             "above": lambda: self("Sub", self("Mul", self("Cast", self("Greater", x, 0), to=1), 2), 1),
+            "mended": lambda: self("Where", self("Equal", (sign := self("Sign", x)), 0), 1, sign),
             "step": lambda: self("Cast", self("Less", x, 1), to=1),
-            "straight through": lambda: self("Add", (clip := self("Clip", x, -1, 1)), self("Sub", self("Sign", x), clip)),
+            "straight through": lambda: self(
+                "Add", (clip := self("Clip", x, -1, 1)), self("Sub", self("Sign", x), clip)
+            ),
             "ternary": lambda: self("Round", self("Clip", self("Mul", x, 0.25), -1, 1)),
             "8 bits": lambda: self("Round", self("Clip", self("Div", x, 2), 0, 255)),
             "relu": lambda: self("Relu", x),
@@ -70,20 +73,32 @@ class Graph:
     def window(self, sizes, pooling=False):
         rank = len(sizes)
         dilations = [self.pick(1, 1, 2) for _ in sizes]
-        kernel = [int(self.rng.integers(1, min(3, (size - 1) // gap + 1) + 1)) for size, gap in zip(sizes, dilations, strict=True)]
+        kernel = [
+            int(self.rng.integers(1, min(3, (size - 1) // gap + 1) + 1))
+            for size, gap in zip(sizes, dilations, strict=True)
+        ]
         settings = {"kernel_shape": kernel, "strides": [self.pick(1, 1, 2) for _ in sizes], "dilations": dilations}
         if self.rng.random() < 0.2 and max(dilations) == 1 and not pooling:
             return settings | {"auto_pad": self.pick("SAME_UPPER", "SAME_LOWER", "VALID")}
-        return settings | {"pads": [int(self.rng.integers(kernel[axis % rank] + (not pooling))) for axis in range(2 * rank)]}
+        return settings | {
+            "pads": [int(self.rng.integers(kernel[axis % rank] + (not pooling))) for axis in range(2 * rank)]
+        }
 
     def convolve(self, x, binary=True):
         channels, *sizes = self.shape(x)
         if self.rng.random() < 0.4:
             pads = [one for _ in range(2) for one in [0, 0, *self.rng.integers(3, size=len(sizes)).tolist()]]
-            x = self("Pad", x, pads, self.pick(1, -1, 0)) if self.rng.random() < 0.8 else self("Pad", x, pads, mode="edge")
+            x = (
+                self("Pad", x, pads, self.pick(1, -1, 0))
+                if self.rng.random() < 0.8
+                else self("Pad", x, pads, mode="edge")
+            )
             x = self.activate(x) if self.rng.random() < 0.15 else x
         groups = self.pick(1, 1, *(count for count in (2, channels) if channels % count == 0))
-        window, neurons = self.window(self.shape(x)[1:]), groups * self.pick(*((1, 3, 8) if groups > 2 else (1, 5, 8, 16, 70)))
+        window, neurons = (
+            self.window(self.shape(x)[1:]),
+            groups * self.pick(*((1, 3, 8) if groups > 2 else (1, 5, 8, 16, 70))),
+        )
         weights = self.weights(neurons, channels // groups, *window["kernel_shape"], binary=binary)
         bias = [self.rng.integers(-2, 3, neurons)] * self.pick(0, 1)
         return self("Conv", x, weights, *bias, group=groups, **window)
@@ -105,11 +120,17 @@ class Graph:
         weights = self.weights(neurons, channels, *[3] * len(sizes))
         main = self.normalise(self("Conv", self.activate(x, self.pick("sign", "larq")), weights, pads=ones * 2))
         shortcut = x if neurons == channels else self("Conv", x, self.weights(neurons, channels, *ones, binary=False))
-        return self("Concat", main, x, axis=1) if self.rng.random() < 0.2 else self(self.pick("Add", "Sub"), main, shortcut)
+        return (
+            self("Concat", main, x, axis=1)
+            if self.rng.random() < 0.2
+            else self(self.pick("Add", "Sub"), main, shortcut)
+        )
 
     def dense(self, x, binary=True):
         weights = self.weights(self.pick(2, 10, 16, 65), self.shape(x)[0], binary=binary)
-        return self.pick(lambda: self("MatMul", x, weights.T), lambda: self("Gemm", x, weights, weights[:, 0], transB=1))()
+        return self.pick(
+            lambda: self("MatMul", x, weights.T), lambda: self("Gemm", x, weights, weights[:, 0], transB=1)
+        )()
 
 
 def drawn_graph(seed):
@@ -123,17 +144,23 @@ def drawn_graph(seed):
     if rng.random() < 0.3:
         x = graph.convolve(x, binary=False)
     for _ in range(rng.integers(1, 3)):
-        for step in rng.permutation([graph.pool, graph.normalise, graph.activate, graph.activate])[: rng.integers(1, 5)]:
+        for step in rng.permutation([graph.pool, graph.normalise, graph.activate, graph.activate])[
+            : rng.integers(1, 5)
+        ]:
             x = step(x)
         x = graph.skip(x) if rng.random() < 0.25 else graph.convolve(x)
     if rng.random() < 0.25:
         return graph, x
-    x = graph.pick(lambda: x, lambda: graph("GlobalMaxPool", x), lambda: graph("Transpose", x, perm=[0, *range(len(shape), 0, -1)]))()
+    x = graph.pick(
+        lambda: x, lambda: graph("GlobalMaxPool", x), lambda: graph("Transpose", x, perm=[0, *range(len(shape), 0, -1)])
+    )()
     x = graph("Flatten", x)
     if rng.random() < 0.5:
         x = graph.dense(graph.activate(graph.normalise(x)))
     x = graph.dense(graph.activate(graph.normalise(x)), binary=rng.random() < 0.7)
-    return graph, graph.pick(lambda: x, lambda: graph(graph.pick("Softmax", "LogSoftmax", "Sigmoid"), graph("Mul", x, 2**-6)))()
+    return graph, graph.pick(
+        lambda: x, lambda: graph(graph.pick("Softmax", "LogSoftmax", "Sigmoid"), graph("Mul", x, 2**-6))
+    )()
 
 
 def run(model, x, **more):

@@ -40,8 +40,22 @@ def in_c(model, x, folder, target="gcc", special=""):
     """Scores, labels and exit status."""
     (compiler, *flags), emulator = TARGETS[target]
     converters.to_c(model, folder / "1 net.h")
-    (folder / "main.c").write_text(PROGRAM.replace("VALUE", "double" if x.dtype == float else "float").replace("SPECIAL", special))
-    run([need_program(compiler), *flags, "-std=c99", "-pedantic", "-O2", *WARNINGS, folder / "main.c", "-o", folder / "main"])
+    (folder / "main.c").write_text(
+        PROGRAM.replace("VALUE", "double" if x.dtype == float else "float").replace("SPECIAL", special)
+    )
+    run(
+        [
+            need_program(compiler),
+            *flags,
+            "-std=c99",
+            "-pedantic",
+            "-O2",
+            *WARNINGS,
+            folder / "main.c",
+            "-o",
+            folder / "main",
+        ]
+    )
     command = [*([need_program(emulator[0]), *emulator[1:]] if emulator else []), folder / "main"]
     result = subprocess.run(command, input=x.tobytes(), capture_output=True)
     scores = np.frombuffer(result.stdout, np.float32).reshape(-1, len(model.labels))
@@ -95,7 +109,10 @@ def test_onnx_has_the_encoder_of_a_table(table, tmp_path):
     need_module("onnx")
     converters.to_onnx(model, path)
     need_module("onnx").checker.check_model(path, full_check=True)
-    feeds = {"x": np.stack([rows["speed"], rows["load"], rows["when"]], axis=1), "words": rows["colour"][:, None].astype(object)}
+    feeds = {
+        "x": np.stack([rows["speed"], rows["load"], rows["when"]], axis=1),
+        "words": rows["colour"][:, None].astype(object),
+    }
     scores, labels = need_module("onnxruntime").InferenceSession(path).run(None, feeds)
     assert np.allclose(scores, model.scores(rows), atol=1e-5) and labels.tolist() == model.predict(rows).tolist()
     again = converters.from_onnx(path)

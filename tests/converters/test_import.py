@@ -75,7 +75,7 @@ def same_as_onnxruntime(graph, output, path, x=None, **options):
     return model
 
 
-@pytest.mark.parametrize(("kind", "at_zero"), [("sign", 0), ("larq", 1), ("at least", 1), ("above", -1)])
+@pytest.mark.parametrize(("kind", "at_zero"), [("sign", 0), ("larq", 1), ("at least", 1), ("mended", 1), ("above", -1)])
 def test_each_spelling_keeps_its_own_value_at_zero_and_counts_bits(tmp_path, kind, at_zero):
     graph = Graph([3])
     output = graph("MatMul", graph.activate("x", kind), np.array([[1, 1], [1, -1], [1, -1]]))
@@ -96,14 +96,29 @@ def test_xnor_nets_input_scales_are_kept(tmp_path):
     graph = Graph([5, 6, 6])
     sizes = graph("AveragePool", graph("ReduceMean", graph("Abs", "x"), [1]), kernel_shape=[3, 3])
     scaled = graph("Mul", graph("Conv", graph("Sign", "x"), graph.weights(7, 5, 3, 3)), sizes)
-    same_as_onnxruntime(graph, graph("GlobalAveragePool", graph("PRelu", scaled, graph.rng.normal(size=(7, 1, 1)))), tmp_path)
+    same_as_onnxruntime(
+        graph, graph("GlobalAveragePool", graph("PRelu", scaled, graph.rng.normal(size=(7, 1, 1)))), tmp_path
+    )
+
+
+def test_a_step_up_and_down_again_is_not_taken_for_a_constant(tmp_path):
+    graph = Graph([4])
+    bump = graph("Cast", graph("Equal", graph("Sign", graph("Sub", "x", 77)), 0), to=1)
+    with pytest.raises(BitfinchError, match="Equal"):
+        converters.from_onnx(graph.save(graph.dense(bump), tmp_path / "g.onnx"))
 
 
 def test_8_bit_activations_and_a_fixed_batch_size(tmp_path):
     graph = Graph([2, 4])
-    flat = graph("Reshape", "x", [30, 8])
+    flat = graph("Add", graph("Reshape", "x", [30, 8]), np.tile(np.arange(8), (30, 1)))
     rounded = graph("DequantizeLinear", graph("QuantizeLinear", flat, 0.03), 0.03)
-    model = same_as_onnxruntime(graph, graph("MatMul", rounded, graph.weights(5, 8).T), tmp_path, graph.rng.normal(size=(30, 2, 4)).astype("f4"), batch=30)
+    model = same_as_onnxruntime(
+        graph,
+        graph("MatMul", rounded, graph.weights(5, 8).T),
+        tmp_path,
+        graph.rng.normal(size=(30, 2, 4)).astype("f4"),
+        batch=30,
+    )
     assert all(layer.is_binary for layer in model.layers.values())
 
 

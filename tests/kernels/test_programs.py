@@ -28,7 +28,10 @@ def stack(rng, channels, threads):
     operations = [Arrange(0, counts[:5] * 6, counts[:6], counts[:channels] * 30)]
     for fill in (0.0, 1.0, -1.0):
         operations.append(Threshold(len(operations), rng.integers(-2, 3, channels).astype(np.int32)))
-        weights, window = pack_bits(rng.random((channels, 9 * channels)) < 0.5), Window((3, 3), before=(1, 1), after=(1, 1))
+        weights, window = (
+            pack_bits(rng.random((channels, 9 * channels)) < 0.5),
+            Window((3, 3), before=(1, 1), after=(1, 1)),
+        )
         operations.append(Linear(len(operations), 9 * channels, weights, window, 1, fill))
     operations.append(Arrange(len(operations), counts[:channels], counts[:5] * 6 * channels, counts[:6] * channels))
     return Model(ValueEncoder.of((channels, 5, 6), True), operations, np.arange(30 * channels), threads=threads)

@@ -12,7 +12,19 @@ from tests.support import need
 HEADERS = f"-I{sysconfig.get_path('include')}"
 # All of these are in Bionic at API level 24.
 ANDROID_CALLS = {
-    *("clock_gettime", "free", "malloc", "memcpy", "memset", "memcmp", "bcmp", "logf", "getauxval", "sched_yield", "sigfillset"),
+    *(
+        "clock_gettime",
+        "free",
+        "malloc",
+        "memcpy",
+        "memset",
+        "memcmp",
+        "bcmp",
+        "logf",
+        "getauxval",
+        "sched_yield",
+        "sigfillset",
+    ),
     *(f"pthread_{name}" for name in ("atfork", "create", "detach", "once", "sigmask")),
     *(f"pthread_{name}" for name in ("cond_init", "cond_signal", "cond_wait")),
     *(f"pthread_{name}" for name in ("mutex_init", "mutex_lock", "mutex_unlock")),

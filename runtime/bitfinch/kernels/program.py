@@ -14,7 +14,9 @@ CHUNK_FLOATS = 1 << 13  # rows go through together as long as they stay in the f
 CHUNK_ROWS, DENSE_ROWS = 64, 4  # ...but dense layers need a few, to repay loading their weights
 
 
-def place_tensors(sizes: Sequence[int], sources: Sequence[Sequence[int]], reads_first: Sequence[bool]) -> tuple[list[int], int]:
+def place_tensors(
+    sizes: Sequence[int], sources: Sequence[Sequence[int]], reads_first: Sequence[bool]
+) -> tuple[list[int], int]:
     """Where each tensor lies in one arena, and its size. Tensor i + 1 is made from sources[i]."""
     last_read = {source: index for index, reads in enumerate(sources, 1) for source in reads}
     places: list[int] = []
@@ -39,10 +41,19 @@ class Program(Runner):
             if not all(0 <= source <= index and sizes[source] == step.in_size for source in reads):
                 raise ValueError("a step does not fit its source")
         with_slack = [(size // LANES + 2) * LANES for size in sizes]
-        places, arena = place_tensors(with_slack, [reads for _, reads in steps], [step.reads_first for step, _ in steps])
+        places, arena = place_tensors(
+            with_slack, [reads for _, reads in steps], [step.reads_first for step, _ in steps]
+        )
         self._inputs, self.outputs = inputs, sizes[-1]
         self._fields = [
-            step.fields | {"source": places[reads[0]], "other": places[reads[-1]], "target": at, "in_size": step.in_size, "reads_input": reads[0] == 0}
+            step.fields
+            | {
+                "source": places[reads[0]],
+                "other": places[reads[-1]],
+                "target": at,
+                "in_size": step.in_size,
+                "reads_input": reads[0] == 0,
+            }
             for (step, reads), at in zip(steps, places[1:], strict=True)
         ]
         self._steps = ffi.new("bf_step[]", self._fields)

@@ -145,7 +145,9 @@ class Population:
         )
         self._bits: Any = None
 
-    def evaluate(self, bits: Array, allowed: Array, importance: Array, prior: Array | None, key: int, observed_rows: int) -> Array:
+    def evaluate(
+        self, bits: Array, allowed: Array, importance: Array, prior: Array | None, key: int, observed_rows: int
+    ) -> Array:
         """Run every member on every row and credit the neurons. Returns the rows' fitness, and their slope in the
         log of the scores' scale. Hidden layers must have been drawn packed, and the last one not."""
         trial, rows = self._trial, len(bits)
@@ -191,7 +193,7 @@ class Population:
         """A hidden layer's sums in the first member, (observed rows, neurons)."""
         layer = self.layers[index]
         mismatches: Array = layer.buffers["mismatches"][: self._trial.observed_rows, : layer.weights.neurons]
-        return layer.weights.inputs - 2 * mismatches
+        return np.asarray(layer.weights.inputs - 2 * mismatches)
 
     def credit(self, index: int) -> Array:
         """A layer's credit in the last evaluation, (blocks, rows, 64). Changing it changes the next update."""

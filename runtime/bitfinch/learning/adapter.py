@@ -21,11 +21,10 @@ MEMBERS, NOISE = 64, 0.4
 MOST_NEW_ROWS, REHEARSED_ROWS, REHEARSAL_WEIGHT = 64, 48, 2.0
 LEAST_DOUBT = 0.003
 TEMPERATURE = 2.0  # a softer fitness keeps learning from rows that are only just right
-RATE, MOST_CREDIT = 0.375, 2.0
+RATE, MOST_CREDIT = 0.375, 1.0
 LOGIT_RANGE, LOGIT_LIMIT, LOGIT_GRID = 30.0, 255.0, 128  # a state's logits are int16, in steps of 1 / LOGIT_GRID
 VARIANCE_FLOOR = 0.05
 POOL_ROWS, STEP_ROWS = 2048, MOST_NEW_ROWS + REHEARSED_ROWS
-PC=1.
 NARROW_LAYER, CONTRAST_RATE = 128, 3.0
 ENOUGH_FITNESS = -0.45
 NEW_CLASS_WINS = 0.01  # on this share of the rehearsal rows, at first
@@ -59,7 +58,7 @@ class Adapter:
         firmness = firmness if base.base.learning else np.ones_like(firmness)
         narrowness = min(1.0, NARROW_LAYER / base.chain.widths[1])
         # With nothing true to rehearse, a narrow layer learns only how a row's bits differ from their neighbours.
-        self._contrast = 0.0 if base.base.learning else PC if base.has_prior else narrowness**2
+        self._contrast = 0.0 if base.base.learning else narrowness**2
         # At this rate a credit of 1 moves a neuron's sum on its row by one deviation.
         unit = LOGIT_RANGE * float(learning.deviations[0].mean()) / max(float((variance / firmness).sum()), 1)
         self._rate = RATE * unit * (1 + CONTRAST_RATE * self._contrast)
@@ -108,7 +107,8 @@ class Adapter:
         credit[:, -REHEARSED_ROWS:] *= (1 - base_doubt / doubt[-REHEARSED_ROWS:]).clip(-1, 1)[:, None]
         if self.rehearsal.is_guessed:  # and a new row asks for no more than it needs
             credit[:, :-REHEARSED_ROWS] *= (1 + ENOUGH_FITNESS / doubt[:-REHEARSED_ROWS]).clip(0, 1)[:, None]
-        rate = self._rate * MOST_CREDIT / max(MOST_CREDIT, math.sqrt(np.square(credit).sum()))
+        most = MOST_CREDIT * float(np.clip(new.importance.max() ** 0.25, 1, 3))  # a stubborn row gets longer steps
+        rate = self._rate * most / max(most, math.sqrt(np.square(credit).sum()))
         population.update(0, Adam(rate, 0, 0, LOGIT_LIMIT))
         if self._contrast > 0.1:
             flags = unpack_bits(batch.bits, self._head.width)

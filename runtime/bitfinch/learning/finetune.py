@@ -14,6 +14,7 @@ from bitfinch.training.train import checked_seed
 
 BATCH_ROWS, ROUND_STEPS = 32, 16
 PASSES, LEAST_STEPS, MOST_STEPS = 48, 64, 6000
+CAUTION = 3.0  # more new rows at once need more rehearsal
 MOST_HELD_ROUNDS = 3
 
 
@@ -24,7 +25,7 @@ class HeldBackWarning(UserWarning):
 def finetune(model: Model, x: Any, y: Any, seed: int = 0, *, new_classes: bool = False, guard: bool = True) -> Model:
     """A model that has learned these rows too. With `new_classes`, unknown labels are added after the old ones.
     With `guard`, learning stops with a warning where it would cost too much of the old accuracy."""
-    state, rng = State(model, seed=checked_seed(seed)), np.random.default_rng([3, seed])
+    state, rng = State(model, x, seed=checked_seed(seed)), np.random.default_rng([3, seed])
     bits = state.adapter.base.encode(x)
     labels = with_new_classes(model.labels, y, len(bits)) if new_classes else model.labels
     classes = class_numbers(labels, y, len(bits))
@@ -36,7 +37,9 @@ def finetune(model: Model, x: Any, y: Any, seed: int = 0, *, new_classes: bool =
     def steps(caution: float) -> None:
         for _ in range(ROUND_STEPS):
             rows = rng.choice(len(bits), size, replace=False)
-            adapter.step(Rows(bits[rows], adapter.one_hot(classes[rows]), weights[rows]), rng, caution)
+            adapter.step(
+                Rows(bits[rows], adapter.one_hot(classes[rows]), weights[rows]), rng, CAUTION * caution if guard else 1
+            )
 
     held: list[str] = []
     for _ in range(min(MOST_STEPS, max(LEAST_STEPS, PASSES * len(bits) // size)) // ROUND_STEPS):

@@ -8,6 +8,7 @@ from bitfinch.learning.rehearsal import Rehearsal
 
 PROBES = 1024
 MOST_LOSS = 0.04
+SIDE_SHARE = 0.4  # a side chain's probes have made-up margins, and show more loss than real rows do
 SOFTNESS = 0.2  # of the median margin
 
 
@@ -19,6 +20,7 @@ class Guard:
         self._probes, self._classes = rehearsal.typical(PROBES, rng)
         margins = self._margins(base)
         self._softness = SOFTNESS * float(np.median(np.abs(margins))) + 1e-9
+        self._unit = (SIDE_SHARE if base.has_prior else 1) / len(margins)
         self._base_rightness = self.rightness(margins)
 
     def _margins(self, head: Head) -> Array:
@@ -31,7 +33,7 @@ class Guard:
     def loss(self, head: Head) -> float:
         """As a share of all rows. A gain in one class does not make up for a loss in another."""
         by_class = np.bincount(self._classes, self._base_rightness - self.rightness(self._margins(head)))
-        return float(by_class.clip(min=0).sum()) / len(self._probes)
+        return float(by_class.clip(min=0).sum()) * self._unit
 
 
 def margins(scores: Array, allowed: Array) -> Array:

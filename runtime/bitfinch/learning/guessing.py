@@ -1,14 +1,39 @@
-"""Stand-ins for what a model's file does not say about its training rows, read from its weights."""
+"""Stand-ins for what a model's file does not say about its training rows."""
+
+from typing import Any
 
 import numpy as np
 
+from bitfinch.errors import BitfinchError
+from bitfinch.inputs.encoder import Encoder
 from bitfinch.kernels.arrays import Array, pack_bits, unpack_bits
 from bitfinch.learning.head import Head
 from bitfinch.model.chain import Chain
 from bitfinch.model.operations import Linear
 
 READ_WEIGHTS = 1 << 20  # of the first layer: a sample of its neurons tells enough
+VARIED_VALUES = 1 << 20
 TRIES, CONVINCED_SHARE = 8, 0.6
+
+
+def variations(encoder: Encoder, x: Any, rng: np.random.Generator) -> Array:
+    """Rows made of the same stuff as these, but shifted, flipped and turned, so that they show what is usual for a
+    network's input without being near any one."""
+    given = encoder.apply(lambda rows: rows[:: 1 + len(rows) // 64].astype(np.float32), x).reshape(-1, *encoder.shape)
+    if len(given) == 0:
+        raise BitfinchError("the data set is empty")
+    axes = [axis for axis, size in enumerate(encoder.shape) if size >= 8]
+    rows = given[rng.integers(len(given), size=int(np.clip(VARIED_VALUES // encoder.columns, 64, 1024)))]
+    for row in rows:
+        varied = np.flip(row, tuple(axis for axis in axes if rng.random() < 0.5))
+        if len(axes) > 1 and row.shape[axes[-1]] == row.shape[axes[-2]] and rng.random() < 0.5:
+            varied = varied.swapaxes(*axes[-2:])
+        row[...] = (
+            np.roll(varied, [round(rng.normal() * row.shape[axis] / 8) for axis in axes], axes) if axes else varied
+        )
+    if len(axes) < 2 and encoder.columns < 256:  # too few ways to shift
+        rows += rng.standard_normal(rows.shape, np.float32) * (given.std() or 1) / 2
+    return rows
 
 
 def _signs(chain: Chain, index: int, neurons: slice | Array) -> Array:
@@ -16,16 +41,15 @@ def _signs(chain: Chain, index: int, neurons: slice | Array) -> Array:
 
 
 def guess_mean(head: Head) -> Array:
-    """Each input bit's mean. A quantile cut tells it by its rank. Otherwise a threshold is roughly the neuron's
-    weights times the mean plus a constant, which ridge regression solves for the mean."""
+    """Each input bit's mean. A quantile cut tells it by its rank. For shared levels, a threshold is roughly the
+    neuron's weights times the mean plus a constant, which ridge regression solves for the mean."""
     encoder, width = head.base.encoder, head.width
-    if head.has_prior:
-        return _mean_by_rank(np.bincount(head.bit_columns))
-    levels, shared, mean = 1, width, np.zeros(width)
-    if not head.tail.front:
-        levels, shared, (low, high) = len(encoder.levels), len(encoder.levels) * encoder.columns, encoder.bounds
-        mean[shared:] = np.append(_mean_by_rank(encoder.cut_counts.astype(np.intp)), np.full(len(encoder.missing), -0.8))
-        mean[(low == high) & np.isfinite(low)] = -0.6  # a word
+    levels, shared, (low, high) = len(encoder.levels), len(encoder.levels) * encoder.columns, encoder.bounds
+    counts = encoder.cut_counts.astype(np.intp)
+    rank = np.arange(len(encoder.cuts)) - np.repeat(np.cumsum(counts) - counts, counts)
+    by_rank = 1 - 2 * (rank + 1) / np.repeat(counts + 1, counts)
+    mean = np.concatenate([np.zeros(shared), by_rank, np.full(len(encoder.missing), -0.8)])
+    mean[(low == high) & np.isfinite(low)] = -0.6  # a word
     if levels:
         neurons = slice(min(512, max(16, READ_WEIGHTS // width)))
         signs = _signs(head.chain, 0, neurons)
@@ -36,12 +60,6 @@ def guess_mean(head: Head) -> Array:
         dual = np.linalg.solve(kernel, rest)
         mean[:shared] = np.repeat(by_level.T @ dual, shared // levels) + 0.1 * (dual.astype(np.float32) @ signs)
     return np.round(mean.clip(-0.98, 0.98), 2)
-
-
-def _mean_by_rank(counts: Array) -> Array:
-    """Of thermometers with these numbers of steps, if each step holds equally many rows."""
-    rank = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    return np.asarray(1 - 2 * (rank + 1) / np.repeat(counts + 1, counts))
 
 
 def _readout_clusters(head: Head, mean: Array, classes: Array, rng: np.random.Generator) -> Array:

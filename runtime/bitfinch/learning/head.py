@@ -12,7 +12,7 @@ from bitfinch.model.chain import Chain, Tail
 from bitfinch.model.fusing import compile_program
 from bitfinch.model.graph import leading_to
 from bitfinch.model.model import Model
-from bitfinch.model.operations import Arrange, Threshold
+from bitfinch.model.operations import Arrange, Operation, Threshold
 
 ENCODED_VALUES = 1 << 20  # at once
 
@@ -54,7 +54,11 @@ class Head:
 
     def encode(self, x: Any) -> Array:
         encoder = self.base.encoder
-        return encoder.apply(self._through_front, x) if isinstance(encoder, ValueEncoder) else encoder.encode(x, self.base.threads)
+        return (
+            encoder.apply(self._through_front, x)
+            if isinstance(encoder, ValueEncoder)
+            else encoder.encode(x, self.base.threads)
+        )
 
     @cached_property
     def _front(self) -> list[Any]:
@@ -80,13 +84,11 @@ class Head:
             return np.unique(spread.index(), return_inverse=True)[1].ravel()
         return np.arange(self.width)
 
-    @cached_property
-    def model(self) -> Model:
-        """Its learning section is the base's, so it says nothing of the rows that were learned."""
+    def operations(self) -> tuple[Operation, ...]:
         tail: Tail = self.tail._replace(chain=self.chain)
         if tail.prior is not None and len(self.labels) > len(self.base.labels):
             index = np.arange(len(self.labels), dtype=np.int32)
             index[len(self.base.labels) :] = -1
             widened = Arrange(tail.prior, index[:1], index[:1], index)
             tail = tail._replace(front=(*tail.front, widened), prior=len(tail.front) + 1)
-        return self.base.replace(operations=tail.operations(), labels=self.labels)
+        return tail.operations()

@@ -11,13 +11,13 @@ class Journal:
     """Use it inside one of the profile's transactions."""
 
     def __init__(self, base: Model, profile: Profile, writable: bool) -> None:
-        self._profile = profile
+        self._base, self._profile = base, profile
         self.last_id, snapshot = profile.snapshot()
+        self._state: State | None = None  # until there is feedback
         try:
-            self.state = State(base, snapshot)
+            for first in profile.entries(0, 1) if snapshot else ():
+                self._state = State(base, [first.row], snapshot)
         except (BitfinchError, LookupError, TypeError, ValueError) as error:
-            if snapshot is None:
-                raise
             raise profile.damaged("its saved state is altered; --rebase rebuilds it from the feedback") from error
         self.unsaved = 0  # feedback since the last snapshot
         self.practised = False  # since the last snapshot; the log does not record practice
@@ -28,12 +28,28 @@ class Journal:
                 profile.put(learned)
             self.last_id = feedback.id
 
+    @property
+    def model(self) -> Model:
+        return self._state.model if self._state else self._base
+
+    @property
+    def count(self) -> int:
+        return self._state.count if self._state else 0
+
     def learn(self, feedback: Feedback) -> Feedback:
-        row = on_row(self.state.adapter.base.encode, feedback.row)
+        self._state = state = self._state or State(self._base, [feedback.row])
+        row = on_row(state.adapter.base.encode, feedback.row)
         self.unsaved += 1
-        reason = self.state.learn(row, feedback.named_class, feedback.label is None, feedback.guarded)
-        return feedback._replace(reason=reason)
+        return feedback._replace(
+            reason=state.learn(row, feedback.named_class, feedback.label is None, feedback.guarded)
+        )
+
+    def practise(self, guarded: bool) -> bool:
+        helped = bool(self._state and self._state.practise(guarded))
+        self.practised |= helped
+        return helped
 
     def save(self) -> None:
-        self._profile.put_snapshot(self.last_id, self.state.snapshot())
+        if self._state:
+            self._profile.put_snapshot(self.last_id, self._state.snapshot())
         self.unsaved, self.practised = 0, False

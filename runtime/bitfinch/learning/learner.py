@@ -82,8 +82,7 @@ class Learner:
         try:
             while time.monotonic() < end and fruitless < FRUITLESS_ROUNDS and len(self):
                 with self._turn(writing=False) as journal, self._changing():
-                    helped = journal.state.practise(self._guard)
-                    journal.practised |= helped
+                    helped = journal.practise(self._guard)
                 improved, fruitless = improved + helped, 0 if helped else fruitless + 1
                 time.sleep(0.0002)  # lets feedback from another thread have its turn
         finally:
@@ -138,7 +137,7 @@ class Learner:
         self._snapshot(SNAPSHOT_ON_CLOSE)
         with suppress(BitfinchError), self._turn() as journal:  # this only spares readers a replay
             if journal.last_id and not journal.practised and not self._profile.published():
-                self._profile.put_published(journal.state.model.replace(learning=None).to_bytes())
+                self._profile.put_published(journal.model.replace(learning=None).to_bytes())
         with self._lock:
             self._closed, self._journal = True, None
             self._profile.close()
@@ -169,7 +168,7 @@ class Learner:
                     self._journal = None
                 raise
             if self._journal and not self._journal.practised:
-                self._model, self._count = self._journal.state.model, self._journal.state.count
+                self._model, self._count = self._journal.model, self._journal.count
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -187,7 +186,7 @@ class Learner:
 
     def _resolve(self, journal: Journal, label: Any, new_class: bool) -> tuple[Any, bool]:
         """The label as the model spells it, and whether the base lacks it."""
-        labels = journal.state.model.labels
+        labels = journal.model.labels
         label = label.item() if isinstance(label, np.generic | np.ndarray) and label.size == 1 else label
         if not isinstance(label, str | int | float):
             raise BitfinchError(f"a label must be one number or text, not {type(label).__name__}")

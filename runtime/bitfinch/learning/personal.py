@@ -16,7 +16,12 @@ from bitfinch.model.model import Model, from_bytes
 def identity(model: Model) -> str:
     """A digest of what decides a model's answers and its learning, whichever format version stored it."""
     encoder, digest = model.encoder, hashlib.sha256()
-    words = [model.labels.tolist(), encoder.names, sorted(encoder.vocabularies.items()), sorted(encoder.origins.items())]
+    words = [
+        model.labels.tolist(),
+        encoder.names,
+        sorted(encoder.vocabularies.items()),
+        sorted(encoder.origins.items()),
+    ]
     parts: list[object] = [words, encoder.levels, encoder.cut_counts, encoder.cuts, encoder.missing]
     for operation in model.operations:  # a setting that a later version adds does not count while at its default
         values = ((getattr(operation, field.name), field.default) for field in fields(operation))
@@ -48,4 +53,4 @@ def personalised(base: Model, path: FilePath) -> Model:
                 raise profile.damaged(error) from None
         from bitfinch.learning.journal import Journal  # slow to import, and seldom needed here
 
-        return Journal(base, profile, writable=False).state.model
+        return Journal(base, profile, writable=False).model

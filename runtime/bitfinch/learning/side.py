@@ -1,4 +1,4 @@
-"""For a model that does not end in two dense 1-bit layers: a small chain beside its last layer, which can learn.
+"""For a model that does not end in two dense 1-bit layers: a small chain beside its dense layers, which can learn.
 
 Its neurons come in identical pairs with opposite output weights, so it adds exactly nothing until it has learned."""
 
@@ -13,17 +13,16 @@ from bitfinch.model import graph
 from bitfinch.model.chain import Chain, Tail
 from bitfinch.model.fusing import compile_program
 from bitfinch.model.model import Model
-from bitfinch.model.operations import Affine, Arrange, Clamp, Linear, Normalise, Operation, Pool, Threshold
+from bitfinch.model.operations import Arrange, Linear, Normalise, Operation, Pool, Threshold
 
-PAIRS, FIRING_SHARE = 128, 0.15
+PAIRS, FIRING_SHARE = 192, 0.04
 USUAL_BITS, MOST_LEVELS = 2048, 6
-FLIP_LOG_ODDS, USUAL_LOG_ODDS = 0.25, 3.0
-WIDE=1
+FLIP_LOG_ODDS = 0.2
 MEASURED_VALUES = 1 << 21
 
 
-def learnable(model: Model, x: Any = None) -> Model:
-    """The model itself, or the same with a side chain, whose thresholds suit the rows `x` if there are any."""
+def learnable(model: Model, x: Any) -> Model:
+    """The model itself, or the same with a side chain whose thresholds suit these rows."""
     if model.tail and len(model.tail.chain.weights) > 1:
         return model
     front, ending = list(model.operations), None
@@ -32,27 +31,23 @@ def learnable(model: Model, x: Any = None) -> Model:
     layers = [one for one in front if isinstance(one, Linear)]
     if not layers or model.tensors[0].steps or model.tensors[-1].shape[:2] != (1, 1):
         raise BitfinchError("learning needs a classifier with a hidden layer")
-    prior, features, tensors = len(front), layers[-1].source, graph.tensors(model.tensors[0], front)
-    if WIDE:  # the dense layers' widest input tells rows apart best, but only bits can be cut without seeing rows
-        usable = [one.source for one in layers if not one.window and (x is not None or tensors[one.source].steps)]
-        features = max([features, *usable], key=lambda number: tensors[number].size)
-    if layers[-1].window and features == layers[-1].source:
-        front.append(Pool(features, Window(tensors[features].shape[:2]), is_max=False))
+    prior, tensors = len(front), graph.tensors(model.tensors[0], front)
+    # The dense layers' widest input tells rows apart best.
+    features = max((one.source for one in layers if not one.window), key=lambda n: tensors[n].size, default=None)
+    if features is None:
+        front.append(Pool(layers[-1].source, Window(tensors[layers[-1].source].shape[:2]), is_max=False))
         features, tensors = len(front), graph.tensors(model.tensors[0], front)
-    count, steps = tensors[features].size, tensors[features].steps
-    shares = np.linspace(0, 1, 2 + (steps or int(np.clip(USUAL_BITS // count, 1, MOST_LEVELS))))[1:-1]
-    rng = np.random.default_rng(0)
-    sample = None if x is None else _measured(model, graph.leading_to(front, features), x, rng)
+    count, steps, rng = tensors[features].size, tensors[features].steps, np.random.default_rng(0)
+    sample = _measured(model, graph.leading_to(front, features), x, rng)
     if steps:
         cuts = np.tile([0.0] if steps == 1 else [-0.5, 0.5], (count, 1))
-    elif sample is None:
-        cuts = np.tile(_guessed_cuts(front, layers[-1], shares), (count, 1))
-    else:  # above the lowest value, which after a ReLU is most of them
-        above = np.where(sample > sample.min(axis=0), sample, np.nan)
-        above[0] = sample.max(axis=0)
-        cuts = np.nanquantile(above, shares - shares[0] / 2, axis=0).T
-    flags = rng.random((512, count, 1)) > shares if sample is None else sample[:, :, None] >= cuts
-    zero, index = np.zeros(1, np.int32), np.repeat(np.arange(count, dtype=np.int32), len(shares))
+    else:  # quantiles above the lowest value, which after a ReLU is most of them
+        levels, ordered = int(np.clip(USUAL_BITS // count, 1, MOST_LEVELS)), np.sort(sample, axis=0)
+        lowest = np.minimum((ordered == ordered[0]).sum(axis=0), len(ordered) - 1)
+        places = lowest + (np.arange(levels)[:, None] + 0.5) / (levels + 1) * (len(ordered) - lowest)
+        cuts = np.take_along_axis(ordered, places.astype(np.intp), axis=0).T
+    flags = sample[:, :, None] >= cuts
+    zero, index = np.zeros(1, np.int32), np.repeat(np.arange(count, dtype=np.int32), cuts.shape[1])
     front += [Arrange(features, zero, zero, index), Threshold(len(front) + 1, cuts.ravel().astype(np.float32))]
     chain = _silent_chain(flags.reshape(len(flags), -1), len(model.labels), rng)
     return model.replace(operations=Tail(tuple(front), len(front), chain, prior, ending).operations(), learning=None)
@@ -65,17 +60,6 @@ def _measured(model: Model, operations: list[Operation], x: Any, rng: np.random.
     if len(values) == 0:
         raise BitfinchError("the data set is empty")
     return values[rng.permutation(len(values))[:most]]
-
-
-def _guessed_cuts(front: list[Operation], last: Linear, shares: Array) -> Array:
-    """The last layer's inputs must be about large enough for it to give the usual log odds."""
-    gains = [one.scale for one in front[front.index(last) :] if isinstance(one, Affine)]
-    norm = last.inputs**0.5 if last.is_binary else np.linalg.norm(last.weights, axis=1).mean()
-    size = USUAL_LOG_ODDS / (norm * np.prod([np.abs(gain).mean() for gain in gains]) + 1e-9)
-    feeding = front[last.source - 1] if last.source else None
-    if isinstance(feeding, Pool) or (isinstance(feeding, Clamp) and feeding.low == 0):
-        return np.asarray(size * -np.log(1 - shares + shares[0] * 0.9))
-    return np.asarray(size * np.arctanh(2 * shares - 1))
 
 
 def _silent_chain(flags: Array, classes: int, rng: np.random.Generator) -> Chain:

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bitfinch.inputs.labels import find_labels
+from bitfinch.inputs.values import ValueEncoder
 from bitfinch.kernels.arrays import Array
 from bitfinch.learning.adapter import Adapter, Rows
 from bitfinch.learning.guard import Guard, margins, objection
+from bitfinch.learning.guessing import variations
 from bitfinch.learning.head import Head
+from bitfinch.learning.remember import remember
 from bitfinch.learning.replay import Replay
-from bitfinch.learning.side import learnable
 from bitfinch.model import container
 from bitfinch.model.finch import read_labels, write_labels
 from bitfinch.model.model import Model, softmax
@@ -31,8 +33,11 @@ class Outcome(NamedTuple):
 
 
 class State:
-    def __init__(self, base: Model, snapshot: bytes | None = None, seed: int = 0) -> None:
-        rng, self._base, head = np.random.default_rng([0, seed]), base, Head(learnable(base))
+    def __init__(self, base: Model, examples: Any, snapshot: bytes | None = None, seed: int = 0) -> None:
+        """An import with no learning section gets one for the while, from variations of the first `examples`."""
+        rng, self._base = np.random.default_rng([0, seed]), base
+        is_unknown = base.learning is None and isinstance(base.encoder, ValueEncoder)
+        head = Head(remember(base, variations(base.encoder, examples, rng)) if is_unknown else base)
         self.adapter = adapter = Adapter(head, rng)
         self._guard = Guard(head, adapter.rehearsal, rng)
         self.count = self._practised = 0
@@ -45,11 +50,15 @@ class State:
             adapter.restore(tensors["logits"])
         self._replay = Replay(bits, allowed, head.width)
         self.kept = self._outcome()
-        self._untouched = None if snapshot else self.kept.head
+        self._published = None if snapshot else self.kept.head, base
 
     @property
     def model(self) -> Model:
-        return self._base if self.kept.head is self._untouched else self.kept.head.model
+        """It has the base's learning section, so it says nothing of the rows that were learned."""
+        head = self.kept.head
+        if head is not self._published[0]:
+            self._published = head, self._base.replace(operations=head.operations(), labels=head.labels)
+        return self._published[1]
 
     def snapshot(self) -> bytes:
         head, replay = self.kept.head, self._replay

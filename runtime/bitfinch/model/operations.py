@@ -80,7 +80,7 @@ class Pool:
         places = (self.window.places(shape, axis) for axis in (0, 1))
         limits = zip(places, shape, self.counted_before, self.counted_after, strict=False)
         counts = [((at >= -before) & (at < size + after)).sum(axis=1) for at, size, before, after in limits]
-        return np.outer(*counts)
+        return np.asarray(np.outer(*counts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ class Arrange:
 
     def index(self) -> Array:
         down, across, channels = np.ix_(*(part.astype(np.int64) for part in (self.down, self.across, self.channels)))
-        return np.where((down < 0) | (across < 0) | (channels < 0), -1, down + across + channels)
+        return np.asarray(np.where((down < 0) | (across < 0) | (channels < 0), -1, down + across + channels))
 
     def only_reshapes(self, size: int) -> bool:
         return np.array_equal(self.index().ravel(), np.arange(size))

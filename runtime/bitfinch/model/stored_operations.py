@@ -12,7 +12,9 @@ from bitfinch.model.graph import MAX_VALUES
 from bitfinch.model.operations import Arrange, Linear, Operation
 
 _KINDS = {kind.__name__.lower(): kind for kind in get_args(Operation)}
-_ARRAY_TYPES = {"weights": ("u1", "f4"), "thresholds": ("i4", "f4")} | dict.fromkeys(("down", "across", "channels"), ("i4",))
+_ARRAY_TYPES = {"weights": ("u1", "f4"), "thresholds": ("i4", "f4")} | dict.fromkeys(
+    ("down", "across", "channels"), ("i4",)
+)
 
 
 def write_operation(operation: Operation, prefix: str, tensors: dict[str, Array]) -> dict[str, Any]:

@@ -50,7 +50,9 @@ def _labels(given: str) -> list[object]:
 def run(arguments: Namespace) -> None:
     options.check_output(arguments.output, arguments.source, arguments.data, arguments.labels)
     settings = {name: getattr(arguments, name) for name in ("input_scale", "input_offset", "input_shape", "threads")}
-    model = bitfinch_converters.from_onnx(arguments.source, labels=arguments.labels and _labels(arguments.labels), **settings)
+    model = bitfinch_converters.from_onnx(
+        arguments.source, labels=arguments.labels and _labels(arguments.labels), **settings
+    )
     layers = describe_layers(model)
     if arguments.data:
         data = read_data(arguments, model, labelled=False, part="train")
