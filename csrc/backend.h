@@ -46,6 +46,12 @@ enum {
     TABLE_ROWS = 32,   /* rows whose add/subtract tables (16 KiB) are in cache at once */
 };
 
+/* A thread must get some microseconds of work to be worth waking. `work` is in 1-bit multiply-adds. */
+static inline size_t threads_for(double work, size_t threads) {
+    double useful = 1 + work / 2e7;
+    return useful < (double)threads ? (size_t)useful : threads;
+}
+
 /* Hands out the next piece of a task's scratch memory, aligned to a cache line. Each job's `carve` function runs
  * once on address 0 to find how much it needs. */
 static inline void *take(uintptr_t *cursor, size_t bytes) {
@@ -95,11 +101,34 @@ typedef struct {
     intptr_t *best;
 } program_job;
 
+/* A chunk is `span` positions of one step. */
+typedef struct {
+    const bf_step *step;
+    const float *in;
+    float *out;
+    size_t rows, span;
+    uint8_t *planes[2];
+    size_t plane_count;
+} layer_job;
+
+typedef struct {
+    uint64_t *patches;
+    int32_t *mismatches;
+    uintptr_t end;
+} patch_scratch;
+
+static inline patch_scratch carve_patches(size_t words, uintptr_t at) {
+    patch_scratch scratch;
+    scratch.patches = take(&at, 2 * PATCHES * words * sizeof(uint64_t) + 64);
+    scratch.mismatches = take(&at, 2 * PATCHES * BF_BLOCK * sizeof(int32_t));
+    scratch.end = at;
+    return scratch;
+}
+
 typedef struct {
     float *tensors;
     uint8_t *planes;
-    uint64_t *patches;
-    int32_t *mismatches;
+    void *patches;
     uintptr_t end;
 } program_scratch;
 
@@ -109,8 +138,7 @@ static inline program_scratch carve_program(const program_job *job, uintptr_t at
     program_scratch scratch;
     scratch.tensors = take(&at, rows * program->tensor_floats * sizeof(float));
     scratch.planes = take(&at, 2 * (rows * program->plane_bytes + 64));
-    scratch.patches = take(&at, 2 * PATCHES * program->words * sizeof(uint64_t) + 64);
-    scratch.mismatches = take(&at, 2 * PATCHES * BF_BLOCK * sizeof(int32_t));
+    scratch.patches = take(&at, carve_patches(program->words, 0).end);
     scratch.end = at;
     return scratch;
 }

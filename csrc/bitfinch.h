@@ -73,6 +73,7 @@ typedef struct {
     const uint8_t *weights;
     const float *scale, *bias, *slope, *thresholds;
     float low, high;
+    double work; /* for each row, in 1-bit multiply-adds */
     size_t levels, plane_bytes, plane_start, line_bytes, run_bytes, words;
     const float *packing;   /* if not NULL, the result is not floats but bits: which sums reach these */
     const int32_t *borders; /* [positions]: where in `matched` */

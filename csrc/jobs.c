@@ -3,12 +3,6 @@
 
 #include "backend.h"
 
-/* A thread must get some microseconds of work to be worth waking. `work` is in 1-bit multiply-adds. */
-static size_t threads_for(double work, size_t threads) {
-    double useful = 1 + work / 2e7;
-    return useful < (double)threads ? (size_t)useful : threads;
-}
-
 /* What other steps cost, in the same unit. */
 enum { ENCODED_BIT = 64, DRAWN_WEIGHT = 128, UPDATED_WEIGHT = 512, MEMBER_NEURON = 32 };
 

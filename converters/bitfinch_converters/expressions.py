@@ -127,11 +127,15 @@ def staircase(expression: Expression) -> Staircase | None:
     if not expression.is_stepped:
         return None
     probes = np.array_split(_PROBES, 1 + math.prod(expression.shape) // 4096)
-    for part in (part for one in expression.ordered if one.may_turn for part in one.parts):
-        inner = staircase(part)  # it can turn only where its input steps, so probing there is enough
-        if inner is None:
+    if turning := [one for one in expression.ordered if one.may_turn]:
+        # After a first step it can turn only where that steps, so probing there is enough.
+        firsts = [one for one in expression.ordered if one.is_stepped and not all(p.is_stepped for p in one.parts)]
+        if not all(part.is_stepped for one in turning for part in one.parts):
             return None
-        probes += [inner.thresholds, _just_below(inner.thresholds)]
+        for inner in map(staircase, firsts):
+            if inner is None:
+                return None
+            probes += [inner.thresholds, _just_below(inner.thresholds)]
     low, high = (expression(np.full((1, 1, 1), end)).astype(np.float64) for end in (-FAR, FAR))
     flat = low == high
     if not np.isfinite(high - low).all():

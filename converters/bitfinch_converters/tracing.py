@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import onnx
@@ -101,7 +101,10 @@ def _joined(builder: Builder, node: Node, inputs: list[Any]) -> Value:
     """Each part is padded with zeros to the whole, and they are added."""
     if not all(isinstance(one, Value) for one in inputs):
         raise BitfinchError("it joins data with constants")
-    parts, axis = [replace(builder.whole(one)) for one in inputs], node.attributes["axis"]
+    first, axis = inputs[0], node.attributes["axis"]
+    if all((one.tensor, one.expression, one.fill) == (first.tensor, first.expression, first.fill) for one in inputs):
+        return replace(cast(Value, first), index=np.concatenate([one.index for one in inputs], axis))
+    parts = [replace(builder.whole(one)) for one in inputs]  # copies, in case one is given twice
     total = None
     for part in parts:
         index = np.concatenate([one.index if one is part else np.full_like(one.index, -1) for one in parts], axis)

@@ -74,11 +74,12 @@ INLINE const float *next_patch(const bf_step *step, const float **row, size_t *p
     return patch;
 }
 
-/* Some vectors of one group's neurons, at all positions. */
-INLINE void real_lanes(const bf_step *step, const float *in, size_t rows, size_t group, size_t lane, size_t vectors,
-                       float *out) {
-    size_t left = rows * step->positions, position = 0, outputs = step->groups * step->neurons;
+/* Some vectors of one group's neurons, at the positions from `first` to `end`, counted through all rows. */
+INLINE void real_lanes(const bf_step *step, const float *in, size_t first, size_t end, size_t group, size_t lane,
+                       size_t vectors, float *out) {
+    size_t left = end - first, position = first % step->positions, outputs = step->groups * step->neurons;
     const float *x[REAL_ROWS];
+    in += first / step->positions * step->in_size, out += first * outputs;
     for (; left >= REAL_ROWS; left -= REAL_ROWS, out += REAL_ROWS * outputs) {
         UNROLL for (size_t i = 0; i < REAL_ROWS; i++) x[i] = next_patch(step, &in, &position);
         real_tile(step, x, REAL_ROWS, group, lane, vectors, out);
@@ -89,16 +90,21 @@ INLINE void real_lanes(const bf_step *step, const float *in, size_t rows, size_t
     }
 }
 
-static void real_linear(const bf_step *shared, const float *in, size_t rows, float *out) {
-    bf_step step = *shared; /* a copy, which the compiler knows that no store changes */
+static int real_positions(const void *context, size_t chunk, void *memory) {
+    (void)memory;
+    const layer_job *job = context;
+    bf_step step = *job->step; /* a copy, which the compiler knows that no store changes */
+    size_t first = chunk * job->span, end = MIN(first + job->span, job->rows * step.positions);
+    const float *in = job->in;
     for (size_t group = 0; group < step.groups; group++, in += step.group_step)
         for (size_t lane = 0; lane < step.neurons; lane += REAL_VECTORS * FLOATS) {
             size_t vectors = CEIL_DIV(step.neurons - lane, FLOATS);
-            if (vectors >= REAL_VECTORS) real_lanes(&step, in, rows, group, lane, REAL_VECTORS, out);
-            else if (REAL_VECTORS > 3 && vectors == 3) real_lanes(&step, in, rows, group, lane, 3, out);
-            else if (vectors == 2) real_lanes(&step, in, rows, group, lane, 2, out);
-            else real_lanes(&step, in, rows, group, lane, 1, out);
+            if (vectors >= REAL_VECTORS) real_lanes(&step, in, first, end, group, lane, REAL_VECTORS, job->out);
+            else if (REAL_VECTORS > 3 && vectors == 3) real_lanes(&step, in, first, end, group, lane, 3, job->out);
+            else if (vectors == 2) real_lanes(&step, in, first, end, group, lane, 2, job->out);
+            else real_lanes(&step, in, first, end, group, lane, 1, job->out);
         }
+    return BF_OK;
 }
 
 INLINE uint64_t reached_word(const float *values, const float *thresholds) {
@@ -169,33 +175,48 @@ INLINE void finish_block(const bf_step *step, const int32_t *first, const int32_
     }
 }
 
-/* A ternary value is the mean of two bits. They differ only where it is 0, which after a bare sign is seldom. */
-static void bit_linear(const bf_step *step, const float *in, size_t rows, float *out, const program_scratch *scratch) {
-    size_t planes = step->levels, size = rows * step->plane_bytes, apart = size + 64, words = step->words;
-    for (size_t plane = 0; plane < planes; plane++)
-        binarise(step, in, rows, step->thresholds + plane * PADDED(step->channels), scratch->planes + plane * apart);
-    if (planes == 2 && memcmp(scratch->planes, scratch->planes + apart, size) == 0) planes = 1;
-    bf_step own = *step;
-    size_t total = rows * own.positions, position = 0, row_start = 0, outputs = own.groups * own.neurons;
-    for (size_t done = 0; done < total; done += PATCHES) {
-        size_t count = MIN(PATCHES, total - done), starts[PATCHES], borders[PATCHES];
+static int bit_positions(const void *context, size_t chunk, void *memory) {
+    const layer_job *job = context;
+    bf_step step = *job->step;
+    patch_scratch scratch = carve_patches(step.words, (uintptr_t)memory);
+    size_t done = chunk * job->span, end = MIN(done + job->span, job->rows * step.positions), words = step.words;
+    size_t position = done % step.positions, row_start = done / step.positions * step.plane_bytes;
+    for (; done < end; done += PATCHES) {
+        size_t count = MIN(PATCHES, end - done), starts[PATCHES], borders[PATCHES];
         for (size_t i = 0; i < count; i++) {
-            starts[i] = row_start + (size_t)own.starts[position], borders[i] = (size_t)own.borders[position];
-            if (++position == own.positions) position = 0, row_start += own.plane_bytes;
+            starts[i] = row_start + (size_t)step.starts[position], borders[i] = (size_t)step.borders[position];
+            if (++position == step.positions) position = 0, row_start += step.plane_bytes;
         }
-        for (size_t group = 0; group < own.groups; group++) {
-            for (size_t plane = 0; plane < planes; plane++)
-                gather_patches(step, scratch->planes + plane * apart + group * own.group_step, starts, count,
-                               scratch->patches + plane * count * words);
-            for (size_t block = 0; block < BLOCKS(own.neurons); block++) {
-                size_t lanes = lanes_in(own.neurons, block), at = group * own.stride + block * BF_BLOCK;
-                count_mismatches(scratch->patches, words, planes * count, block_at(own.weights, words, at / BF_BLOCK),
-                                 lanes, scratch->mismatches, BF_BLOCK);
-                const int32_t *second = scratch->mismatches + (planes - 1) * count * BF_BLOCK;
-                size_t place = done * outputs + group * own.neurons + block * BF_BLOCK;
-                if (lanes == BF_BLOCK) finish_block(&own, scratch->mismatches, second, borders, count, at, BF_BLOCK, out, place);
-                else finish_block(&own, scratch->mismatches, second, borders, count, at, lanes, out, place);
+        const int32_t *first = scratch.mismatches, *second = first + (job->plane_count - 1) * count * BF_BLOCK;
+        for (size_t group = 0; group < step.groups; group++) {
+            for (size_t plane = 0; plane < job->plane_count; plane++)
+                gather_patches(job->step, job->planes[plane] + group * step.group_step, starts, count,
+                               scratch.patches + plane * count * words);
+            for (size_t block = 0; block < BLOCKS(step.neurons); block++) {
+                size_t lanes = lanes_in(step.neurons, block), at = group * step.stride + block * BF_BLOCK;
+                size_t place = (done * step.groups + group) * step.neurons + block * BF_BLOCK;
+                count_mismatches(scratch.patches, words, job->plane_count * count,
+                                 block_at(step.weights, words, at / BF_BLOCK), lanes, scratch.mismatches, BF_BLOCK);
+                if (lanes == BF_BLOCK) finish_block(&step, first, second, borders, count, at, BF_BLOCK, job->out, place);
+                else finish_block(&step, first, second, borders, count, at, lanes, job->out, place);
             }
         }
     }
+    return BF_OK;
+}
+
+/* With too few rows to go round, as with one large image, threads share a layer's positions instead. */
+static int linear(const bf_step *step, const float *in, size_t rows, float *out, const program_scratch *scratch,
+                  size_t threads) {
+    size_t total = rows * step->positions, size = rows * step->plane_bytes;
+    layer_job job = {step, in, out, rows, total, {scratch->planes, scratch->planes + size + 64}, step->levels};
+    /* A ternary value is the mean of two bits. They differ only where it is 0, which after a bare sign is seldom. */
+    for (size_t plane = 0; plane < step->levels; plane++)
+        binarise(step, in, rows, step->thresholds + plane * PADDED(step->channels), job.planes[plane]);
+    if (step->levels == 2 && memcmp(job.planes[0], job.planes[1], size) == 0) job.plane_count = 1;
+    bf_task task = step->kind == BF_BIT_LINEAR ? bit_positions : real_positions;
+    threads = threads_for(step->work * (double)rows, threads);
+    if (threads == 1) return task(&job, 0, scratch->patches);
+    job.span = CEIL_DIV(total, 4 * threads * REAL_ROWS) * REAL_ROWS;
+    return bf_parallel(task, &job, CEIL_DIV(total, job.span), carve_patches(step->words, 0).end, threads);
 }

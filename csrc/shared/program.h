@@ -137,7 +137,7 @@ static int run_program(const void *context, size_t chunk, void *memory) {
     const bf_program *program = job->program;
     program_scratch scratch = carve_program(job, (uintptr_t)memory);
     size_t first = chunk * program->chunk_rows, rows = MIN(program->chunk_rows, job->rows - first);
-    size_t outputs = program->outputs;
+    size_t outputs = program->outputs, threads = MAX(1, program->threads / CEIL_DIV(job->rows, program->chunk_rows));
     float *out = scratch.tensors, *scores = job->scores ? job->scores + first * outputs : NULL;
     const float *x = read_rows(job, first * program->inputs, rows * program->inputs, out);
     if (!x) return BF_BAD_VALUE;
@@ -151,8 +151,10 @@ static int run_program(const void *context, size_t chunk, void *memory) {
         case BF_MAX_POOL: pool(step, in, rows, out, 1); break;
         case BF_MEAN_POOL: pool(step, in, rows, out, 0); break;
         case BF_FLOAT_LINEAR:
-        case BF_SIGN_LINEAR: real_linear(step, in, rows, out); break;
-        case BF_BIT_LINEAR: bit_linear(step, in, rows, out, &scratch); break;
+        case BF_SIGN_LINEAR:
+        case BF_BIT_LINEAR:
+            if (linear(step, in, rows, out, &scratch, threads) != BF_OK) return BF_NO_MEMORY;
+            break;
         case BF_SOFTMAX:
         case BF_LOG_SOFTMAX: softmax(step, in, rows, out); break;
         case BF_SIGMOID: sigmoid(in, rows * step->in_size, out); break;

@@ -108,6 +108,13 @@ def test_a_step_up_and_down_again_is_not_taken_for_a_constant(tmp_path):
         converters.from_onnx(graph.save(graph.dense(bump), tmp_path / "g.onnx"))
 
 
+def test_circular_padding_is_followed(tmp_path):
+    graph = Graph([3, 7])
+    bits = graph("Sign", "x")
+    ring = graph("Concat", graph("Slice", bits, [-1], [7], [2]), bits, graph("Slice", bits, [0], [1], [2]), axis=2)
+    same_as_onnxruntime(graph, graph("Conv", ring, graph.weights(4, 3, 3)), tmp_path)
+
+
 def test_8_bit_activations_and_a_fixed_batch_size(tmp_path):
     graph = Graph([2, 4])
     flat = graph("Add", graph("Reshape", "x", [30, 8]), np.tile(np.arange(8), (30, 1)))

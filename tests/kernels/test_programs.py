@@ -59,3 +59,16 @@ def test_a_value_that_is_not_finite_is_reported(backend, rng, column):
     x[2, column] = np.inf if column else np.nan
     with pytest.raises(BitfinchError, match=f"row 2, column {column + 1}"):
         stack(rng, 16, threads=1).predict(x)
+
+
+@pytest.mark.parametrize("bits", [True, False])
+def test_threads_share_one_large_image(backend, fenced, rng, bits):
+    counts, window = np.arange(64, dtype=np.int32), Window((3, 3), before=(1, 1), after=(1, 1))
+    operations = [Arrange(0, counts[:25] * 27 * 64, counts[:27] * 64, counts), Threshold(1, np.int32([[0], [1]]))][
+        : 1 + bits
+    ]
+    neurons = 110 if bits else 7
+    operations.append(Linear(len(operations), 576, pack_bits(rng.random((neurons, 576)) < 0.5), window))
+    model = Model(ValueEncoder.of((25, 27, 64), True), operations, np.arange(25 * 27 * neurons), threads=3)
+    x = fenced(rng.integers(-2, 3, (1, 25, 27, 64)).astype(np.float32))
+    assert np.array_equal(model.scores(x), model.replace(threads=1).scores(x))

@@ -11,13 +11,17 @@ from hypothesis import strategies as st
 
 import bitfinch
 from bitfinch import BitfinchError
+from bitfinch.inputs.values import ValueEncoder
 from bitfinch.model.model import from_bytes
 from tests import reference
+from tests.programs import expected_scores
 from tests.support import FIXTURES, blobs, need_module
 
 
-@pytest.fixture(scope="module")
-def small():
+@pytest.fixture(scope="module", params=["chain", "graph"])
+def small(request):
+    if request.param == "graph":
+        return (FIXTURES / "v1-graph.finch").read_bytes()
     return bitfinch.train(*blobs(200, 3, 3), hidden=(20, 7), epochs=3, progress=False).to_bytes()
 
 
@@ -61,6 +65,10 @@ def test_format_version_1_still_opens():
     assert model.scores(expected["rows"]).tolist() == expected["scores"]
     assert model.labels.tolist() == expected["labels"]
     assert len(model.learning.summary.classes) == expected["clusters"]
+    model, x = bitfinch.load(FIXTURES / "v1-graph.finch"), np.arange(50.0).reshape(1, 2, 5, 5) % 7 - 3
+    assert len({type(operation) for operation in model.operations}) == 9
+    assert np.allclose(model.scores(x), expected["graph_scores"], atol=1e-6)
+    assert np.allclose(model.scores(x), expected_scores(model, x), atol=1e-6)
 
 
 @pytest.mark.parametrize(("hidden", "classes"), [((1,), 2), ((20, 20), 3), ((1000,), 1000)])
@@ -105,6 +113,8 @@ def refused_or_right(content):
     except BitfinchError:
         return True
     x = np.ones((3, *model.encoder.shape), np.float32)
+    if isinstance(model.encoder, ValueEncoder):
+        return model.scores(x).shape == (3, len(model.labels))
     return np.array_equal(model.scores(x), reference.model_scores(model, x))
 
 

@@ -52,6 +52,7 @@ class Program(Runner):
                 "other": places[reads[-1]],
                 "target": at,
                 "in_size": step.in_size,
+                "work": step.work,
                 "reads_input": reads[0] == 0,
             }
             for (step, reads), at in zip(steps, places[1:], strict=True)
