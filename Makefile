@@ -38,4 +38,4 @@ $(VENV)/has-%: $(KERNEL) | $(BIN)/python
 	touch $@
 
 clean:
-	rm -rf .venv .venv-tensorflow .sysroots build runtime/*.egg-info runtime/bitfinch/kernels/*.so
+	rm -rf .venv .venv-tensorflow .sysroots build *.egg-info runtime/*.egg-info runtime/bitfinch/kernels/*.so

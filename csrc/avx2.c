@@ -39,7 +39,8 @@ INLINE void count_vectors(const uint8_t *bits, size_t length, size_t rows, const
             UNROLL for (int half = 0; half < 2; half++) {
                 __m256i nibbles[2];
                 UNROLL for (size_t v = 0; v < vectors; v++)
-                    nibbles[v] = _mm256_srli_epi16(load(weights + i * BF_BLOCK + 32 * v), 4 * half) & _mm256_set1_epi8(15);
+                    nibbles[v] =
+                        _mm256_srli_epi16(load(weights + i * BF_BLOCK + 32 * v), 4 * half) & _mm256_set1_epi8(15);
                 UNROLL for (size_t row = 0; row < rows; row++) {
                     __m256i table = _mm256_broadcastsi128_si256(*(const __m128i *)tables[bits[row * length + i]][half]);
                     UNROLL for (size_t v = 0; v < vectors; v++) {

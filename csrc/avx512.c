@@ -10,7 +10,8 @@ BEGIN_TARGET("avx512f,avx512bw,avx512dq,avx512vl,avx512vpopcntdq")
 #define LANE_BYTES 4
 #define TILE_ROWS 4
 
-#define add_where(sum, bits, value) (shorts) _mm512_mask_add_epi16((__m512i)(sum), bits, (__m512i)(sum), (__m512i)(value))
+#define add_where(sum, bits, value) \
+    (shorts) _mm512_mask_add_epi16((__m512i)(sum), bits, (__m512i)(sum), (__m512i)(value))
 #define larger _mm512_max_ps
 #define smaller _mm512_min_ps
 #define reached(values, thresholds) _mm512_cmp_ps_mask(values, thresholds, _CMP_GE_OQ)

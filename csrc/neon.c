@@ -41,7 +41,7 @@ INLINE void count_tile(const uint64_t *bits, size_t words, size_t rows, const ui
                 UNROLL for (size_t row = 0; row < rows; row++) {
                     uint8x16_t input = vreinterpretq_u8_u32(vdupq_n_u32(halves[row * length + i]));
                     UNROLL for (size_t v = 0; v < 4; v++)
-                        counts[row][v] = vaddq_u8(counts[row][v], vcntq_u8(veorq_u8(input, vld1q_u8(weights + 16 * v))));
+                        counts[row][v] += vcntq_u8(input ^ vld1q_u8(weights + 16 * v));
                 }
             }
             UNROLL for (size_t row = 0; row < rows; row++) {

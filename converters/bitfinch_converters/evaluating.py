@@ -33,6 +33,10 @@ def evaluate(node: Node, inputs: list[Any]) -> list[Array]:
         raise BitfinchError("this operator is not supported")
     if node.kind in ("ConstantOfShape", "Expand") and math.prod(inputs[-1].tolist()) > 16 * MAX_VALUES:
         raise BitfinchError("its result is too large")
+    if node.kind == "Conv" and node.attributes.get("auto_pad", "").startswith("SAME"):  # older evaluators misread it
+        window, rank = window_of(node, inputs[0].shape[2:], inputs[1].shape[2:])[0], inputs[0].ndim - 2
+        settings = node.attributes | {"auto_pad": "NOTSET", "pads": [*window.before[-rank:], *window.after[-rank:]]}
+        node = node._replace(proto=onnx.helper.make_node("Conv", node.inputs, node.outputs, **settings))
     if node.kind in _SUMS:  # without rounding noise, so that a tie is one
         inputs = [None if one is None else one.astype(np.float64) for one in inputs]
     feeds = {name: value for name, value in zip(node.inputs, inputs, strict=True) if name}

@@ -101,6 +101,7 @@ def _load(path: FilePath) -> onnx.ModelProto:
         if not os.path.isfile(target) or os.path.getsize(target) > MAX_SOURCE_BYTES:
             raise BitfinchError(f'tensor "{tensor.name}" has its data in {location}, which is missing or too large')
         external_data_helper.load_external_data_for_tensor(tensor, folder)
+        tensor.data_location = onnx.TensorProto.DEFAULT
     if any(external_data_helper.uses_external_data(tensor) for tensor in _tensors_in_functions(model)):
         raise BitfinchError("a function in the graph has external data, which is not supported")
     return model

@@ -1,5 +1,5 @@
 /* Runs a population forward, one row at a time, and credits each neuron. From the last layer on, members lie
- * across the lanes, so the softmax needs no horizontal step. Sums over members are in fixed point: exact at any width. */
+ * across the lanes, so the softmax needs no horizontal step. Sums over members are in fixed point, so exact. */
 
 /* e^x for x <= 0, within 2e-4 of its size, and never under 2^-40. */
 INLINE floats exponential(floats x) {

@@ -53,7 +53,8 @@ INLINE void real_tile(const bf_step *step, const float *const *x, size_t rows, s
         UNROLL for (size_t v = 0; v < vectors; v++) sums[row][v] = (floats){0};
     size_t taps = step->taps, stride = step->stride;
     if (step->kind == BF_SIGN_LINEAR) {
-        add_signed(step, x, rows, (const uint32_t *)step->weights + group * CEIL_DIV(taps, 32) * stride + lane, vectors, sums);
+        const uint32_t *signs = (const uint32_t *)step->weights + group * CEIL_DIV(taps, 32) * stride + lane;
+        add_signed(step, x, rows, signs, vectors, sums);
     } else {
         const float *weights = (const float *)step->weights + group * taps * stride + lane;
         for (size_t tap = 0; tap < taps; tap++, weights += stride)
@@ -133,8 +134,8 @@ static void binarise(const bf_step *step, const float *in, size_t rows, const fl
                 }
                 for (; first < channels; first += 16) { /* no value reaches a threshold of NaN */
                     uint16_t bits = 0;
-                    UNROLL for (size_t i = 0; i < 16; i += FLOATS)
-                        bits |= reached(AT(const floats, in + first + i), AT(const floats, thresholds + first + i)) << i;
+                    UNROLL for (size_t i = 0, at = first; i < 16; i += FLOATS, at += FLOATS)
+                        bits |= reached(AT(const floats, in + at), AT(const floats, thresholds + at)) << i;
                     memcpy(to + first / 8, &bits, 2);
                 }
             }
@@ -143,7 +144,8 @@ static void binarise(const bf_step *step, const float *in, size_t rows, const fl
 }
 
 /* Copies each position's bits side by side, in whole registers; what runs over is overwritten next. */
-static void gather_patches(const bf_step *step, const uint8_t *planes, const size_t *starts, size_t count, uint64_t *patches) {
+static void gather_patches(const bf_step *step, const uint8_t *planes, const size_t *starts, size_t count,
+                           uint64_t *patches) {
     size_t taps = step->taps, run = step->run_bytes, words = step->words;
     const int32_t *offsets = step->offsets;
     for (size_t i = 0; i < count; i++) {
@@ -164,7 +166,8 @@ INLINE void finish_block(const bf_step *step, const int32_t *first, const int32_
         uint64_t bits = 0;
         UNROLL for (size_t lane = 0; lane < BF_BLOCK; lane += FLOATS) {
             if (lane >= lanes) break;
-            floats sums = AT(const floats, matched + lane) - TO_FLOATS(AT(const ints, first + lane) + AT(const ints, second + lane));
+            ints lost = AT(const ints, first + lane) + AT(const ints, second + lane);
+            floats sums = AT(const floats, matched + lane) - TO_FLOATS(lost);
             if (step->packing) bits |= (uint64_t)reached(sums, AT(const floats, step->packing + at + lane)) << lane;
             else emit(step, sums, at + lane, out + place + lane, lanes - lane);
         }
@@ -197,7 +200,7 @@ static int bit_positions(const void *context, size_t chunk, void *memory) {
                 size_t place = (done * step.groups + group) * step.neurons + block * BF_BLOCK;
                 count_mismatches(scratch.patches, words, job->plane_count * count,
                                  block_at(step.weights, words, at / BF_BLOCK), lanes, scratch.mismatches, BF_BLOCK);
-                if (lanes == BF_BLOCK) finish_block(&step, first, second, borders, count, at, BF_BLOCK, job->out, place);
+                if (lanes == BF_BLOCK) finish_block(&step, first, second, borders, count, at, 64, job->out, place);
                 else finish_block(&step, first, second, borders, count, at, lanes, job->out, place);
             }
         }

@@ -58,7 +58,8 @@ INLINE void pool(const bf_step *shared, const float *in, size_t rows, float *out
     bf_step step = *shared;
     for (size_t row = 0; row < rows; row++, in += step.in_size)
         for (size_t position = 0; position < step.positions; position++, out += step.channels) {
-            const int32_t *first = step.offsets + step.starts[position], *end = step.offsets + step.starts[position + 1];
+            const int32_t *first = step.offsets + step.starts[position];
+            const int32_t *end = step.offsets + step.starts[position + 1];
             for (size_t lane = 0; lane < step.channels; lane += FLOATS) {
                 floats value = AT(const floats, in + *first + lane);
                 for (const int32_t *tap = first + 1; tap < end; tap++) {
@@ -77,7 +78,8 @@ INLINE floats precise_exponential(floats x) {
     floats bounded = larger(x, splat(-87));
     ints whole = nearest(bounded * 1.442695f);
     floats r = bounded - TO_FLOATS(whole) * 0.693359375f + TO_FLOATS(whole) * 2.12194440e-4f;
-    floats series = 1.0f + r * (1.0f + r * (0.5f + r * (1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720))))));
+    floats high_terms = 1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720)));
+    floats series = 1.0f + r * (1.0f + r * (0.5f + r * high_terms));
     return (floats)((words32)series + ((words32)whole << 23));
 }
 
@@ -98,7 +100,8 @@ static void softmax(const bf_step *step, const float *in, size_t rows, float *ou
         for (size_t i = 0; i < size; i++) sum += out[i];
         float last = step->kind == BF_SOFTMAX ? 1 / sum : logf(sum);
         for (size_t i = 0; i < size; i += FLOATS) {
-            floats value = step->kind == BF_SOFTMAX ? AT(floats, out + i) * last : AT(const floats, in + i) - tops[row] - last;
+            floats value = AT(floats, out + i) * last;
+            if (step->kind == BF_LOG_SOFTMAX) value = AT(const floats, in + i) - tops[row] - last;
             store_part(out + i, value, MIN(FLOATS, size - i));
         }
     }

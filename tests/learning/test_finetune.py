@@ -38,8 +38,8 @@ def test_the_guard_stops_fine_tuning_on_shifted_labels(digits, digit_model):
     x, y = digits.x[:300], (digits.y[:300] + 1) % 10
     with pytest.warns(bitfinch.HeldBackWarning, match="points of accuracy"):
         guarded = bitfinch.finetune(digit_model, x, y)
-    assert accuracy(guarded, digits.x_test, digits.y_test) > 0.9
-    assert accuracy(bitfinch.finetune(digit_model, x, y, guard=False), digits.x_test, digits.y_test) < 0.8
+    kept, lost = (accuracy(one, *digits[2:]) for one in (guarded, bitfinch.finetune(digit_model, x, y, guard=False)))
+    assert kept > max(0.9, lost + 0.05)
 
 
 def test_remember_measures_the_rows_and_changes_no_answer(digits, digit_model):

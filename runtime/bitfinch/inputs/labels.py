@@ -68,6 +68,8 @@ def fit_labels(y: Any, rows: int) -> tuple[Array, Array]:
 
 def as_classes(labels: Any) -> Array:
     """Names for a model's outputs, in their order."""
+    if isinstance(labels, str) or len(labels) == 0:
+        raise BitfinchError("the labels must be a list with a name for each class")
     distinct, which = _distinct(labels, len(labels))
     if len({label_key(label) for label in distinct.tolist()}) < len(which):
         raise BitfinchError("each class needs a label of its own")

@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> None:
     started = time.perf_counter()
     trained = bitfinch.train(x, y, seed=arguments.seed, threads=arguments.threads, validation=0, progress=False)
     widths = "-".join(map(str, trained.widths))
-    print(f"1. Trained a {widths} 1-bit net on {len(x):,} of them in {time.perf_counter() - started:.1f} s")
+    print(f"1. Trained a {widths} 1-bit net on {len(x):,} of them in {time.perf_counter() - started:.2f} s")
 
     with tempfile.TemporaryDirectory() as folder:
         path = arguments.output or os.path.join(folder, "digits.finch")
@@ -46,7 +46,7 @@ def run(arguments: Namespace) -> None:
 
     started = time.perf_counter()
     tuned = bitfinch.finetune(model, slanted(x[:CORRECTIONS]), y[:CORRECTIONS], arguments.seed)
-    print(f"4. Fine-tuned it on {CORRECTIONS} digits in a slanted hand in {time.perf_counter() - started:.1f} s\n")
+    print(f"4. Fine-tuned it on {CORRECTIONS} digits in a slanted hand in {time.perf_counter() - started:.2f} s\n")
 
     print(f"{f'Accuracy on {len(x_test)} unseen digits':32}before   after")
     for name, images in (("upright", x_test), ("slanted (the same, sheared)", slanted(x_test))):
