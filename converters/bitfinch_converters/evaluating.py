@@ -16,7 +16,7 @@ from bitfinch_converters.source import Node
 
 _OWN_KINDS = {"BatchNormalization", "BipolarQuant", "Quant", "IntQuant", "MultiThreshold", "Sigmoid"}
 _OWN_KINDS |= {"QuantizeLinear", "DequantizeLinear"}
-_SUMS = ("Conv", "MatMul", "Gemm")
+_SUMS = ("MatMul", "Gemm")
 _UNBOUNDED = ("Loop", "Scan", "If")
 
 
@@ -25,6 +25,8 @@ def evaluate(node: Node, inputs: list[Any]) -> list[Array]:
         return [np.asarray(elementwise.compute(node, lambda function, *values: function(*values), inputs))]
     if node.kind in ("MaxPool", "AveragePool"):
         return [_pool(node, inputs[0])]
+    if node.kind == "Conv":  # onnx's own evaluator has had faults in these three
+        return [_convolve(node, *inputs)]
     if node.kind in ("Softmax", "LogSoftmax") and node.opset < 13:  # these flattened their input
         axis, shape = node.attributes.get("axis", 1), inputs[0].shape
         flat = node._replace(opset=13, proto=onnx.helper.make_node(node.kind, node.inputs, node.outputs))
@@ -33,10 +35,6 @@ def evaluate(node: Node, inputs: list[Any]) -> list[Array]:
         raise BitfinchError("this operator is not supported")
     if node.kind in ("ConstantOfShape", "Expand") and math.prod(inputs[-1].tolist()) > 16 * MAX_VALUES:
         raise BitfinchError("its result is too large")
-    if node.kind == "Conv" and node.attributes.get("auto_pad", "").startswith("SAME"):  # older evaluators misread it
-        window, rank = window_of(node, inputs[0].shape[2:], inputs[1].shape[2:])[0], inputs[0].ndim - 2
-        settings = node.attributes | {"auto_pad": "NOTSET", "pads": [*window.before[-rank:], *window.after[-rank:]]}
-        node = node._replace(proto=onnx.helper.make_node("Conv", node.inputs, node.outputs, **settings))
     if node.kind in _SUMS:  # without rounding noise, so that a tie is one
         inputs = [None if one is None else one.astype(np.float64) for one in inputs]
     feeds = {name: value for name, value in zip(node.inputs, inputs, strict=True) if name}
@@ -78,6 +76,24 @@ def window_of(node: Node, sizes: tuple[int, ...], kernel: tuple[int, ...]) -> tu
     return Window(*parts), declared
 
 
+def _views(planes: Array, window: Window) -> Array:
+    """Of padded planes: (rows, channels, height, width, down, across)."""
+    spans = [(taps - 1) * gap + 1 for taps, gap in zip(window.kernel, window.dilations, strict=True)]
+    steps = (slice(None, None, step) for step in (1, 1, *window.strides, *window.dilations))
+    return np.asarray(np.lib.stride_tricks.sliding_window_view(planes, tuple(spans), (2, 3))[tuple(steps)])
+
+
+def _convolve(node: Node, x: Array, weights: Array, bias: Array | None = None) -> Array:
+    window, groups = window_of(node, x.shape[2:], weights.shape[2:])[0], node.attributes.get("group", 1)
+    planes = x.reshape(*x.shape[:2], -1, x.shape[-1]).astype(np.float64)
+    views = _views(np.pad(planes, [(0, 0), (0, 0), *zip(window.before, window.after, strict=True)]), window)
+    kernels = weights.reshape(*weights.shape[:2], *window.kernel).astype(np.float64)
+    pairs = zip(np.split(views, groups, axis=1), np.split(kernels, groups), strict=True)
+    sums = np.concatenate([np.tensordot(part, own, [(1, 4, 5), (1, 2, 3)]) for part, own in pairs], axis=3)
+    result: Array = np.moveaxis(sums + (0 if bias is None else bias), 3, 1).astype(np.float32)
+    return result if x.ndim == 4 else result[:, :, 0]
+
+
 def _pool(node: Node, x: Array) -> Array:
     window, declared = window_of(node, x.shape[2:], tuple(node.attributes["kernel_shape"]))
     planes = x.reshape(*x.shape[:2], -1, x.shape[-1])
@@ -85,8 +101,6 @@ def _pool(node: Node, x: Array) -> Array:
     planes = np.pad(planes, [(0, 0), (0, 0), *zip(window.before, declared, strict=True)], constant_values=fill)
     beyond = [(0, end - own) for end, own in zip(window.after, declared, strict=True)]
     planes = np.pad(planes, [(0, 0), (0, 0), *beyond], constant_values=np.nan)
-    spans = [(taps - 1) * gap + 1 for taps, gap in zip(window.kernel, window.dilations, strict=True)]
-    steps = (slice(None, None, step) for step in (1, 1, *window.strides, *window.dilations))
-    views = np.lib.stride_tricks.sliding_window_view(planes, spans, (2, 3))[tuple(steps)]
+    views = _views(planes, window)
     result: Array = np.nanmax(views, (4, 5)) if node.kind == "MaxPool" else np.nanmean(views, (4, 5))
     return result if x.ndim == 4 else result[:, :, 0]

@@ -1,5 +1,7 @@
 """Estimates how much of its old accuracy a model has lost, so that a damaging update can be held back."""
 
+from statistics import median  # numpy's imports numpy.ma, which costs a small device 2 MB
+
 import numpy as np
 
 from bitfinch.kernels.arrays import Array
@@ -19,7 +21,7 @@ class Guard:
     def __init__(self, base: Head, rehearsal: Rehearsal, rng: np.random.Generator) -> None:
         self._probes, self._classes = rehearsal.typical(PROBES, rng)
         margins = self._margins(base)
-        self._softness = SOFTNESS * float(np.median(np.abs(margins))) + 1e-9
+        self._softness = SOFTNESS * float(median(np.abs(margins))) + 1e-9
         self._unit = (SIDE_SHARE if base.has_prior else 1) / len(margins)
         self._base_rightness = self.rightness(margins)
 

@@ -61,7 +61,8 @@ class Profile:
             if self._one("PRAGMA user_version") > VERSION:
                 raise BitfinchError(f"{self.path} has a newer format than this bitfinch reads. Upgrade bitfinch")
         with self._explained():
-            self._db.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -512")
+            for setting in ("synchronous = FULL", "secure_delete = ON", "cache_size = -512", "cache_spill = OFF"):
+                self._db.execute(f"PRAGMA {setting}")
             if empty:
                 with suppress(OSError):  # it may have been made by `touch`, or lie where there are no modes (FAT)
                     os.chmod(self.path, 0o600)
