@@ -23,9 +23,11 @@ _UNBOUNDED = ("Loop", "Scan", "If")
 def evaluate(node: Node, inputs: list[Any]) -> list[Array]:
     if node.kind in _OWN_KINDS:
         return [np.asarray(elementwise.compute(node, lambda function, *values: function(*values), inputs))]
+    if node.kind == "GlobalMaxPool":  # in this and the next three, some releases of onnx's own evaluator err
+        return [inputs[0].max(axis=tuple(range(2, inputs[0].ndim)), keepdims=True)]
     if node.kind in ("MaxPool", "AveragePool"):
         return [_pool(node, inputs[0])]
-    if node.kind == "Conv":  # onnx's own evaluator has had faults in these three
+    if node.kind == "Conv":
         return [_convolve(node, *inputs)]
     if node.kind in ("Softmax", "LogSoftmax") and node.opset < 13:  # these flattened their input
         axis, shape = node.attributes.get("axis", 1), inputs[0].shape
@@ -89,7 +91,7 @@ def _convolve(node: Node, x: Array, weights: Array, bias: Array | None = None) -
     views = _views(np.pad(planes, [(0, 0), (0, 0), *zip(window.before, window.after, strict=True)]), window)
     kernels = weights.reshape(*weights.shape[:2], *window.kernel).astype(np.float64)
     pairs = zip(np.split(views, groups, axis=1), np.split(kernels, groups), strict=True)
-    sums = np.concatenate([np.tensordot(part, own, [(1, 4, 5), (1, 2, 3)]) for part, own in pairs], axis=3)
+    sums = np.concatenate([np.tensordot(part, own, ((1, 4, 5), (1, 2, 3))) for part, own in pairs], axis=3)
     result: Array = np.moveaxis(sums + (0 if bias is None else bias), 3, 1).astype(np.float32)
     return result if x.ndim == 4 else result[:, :, 0]
 
