@@ -3,6 +3,7 @@ import pytest
 
 import bitfinch
 from benchmarks.datasets import IMPORTABLE
+from bitfinch.learning.side import for_inference
 from bitfinch.model.model import from_bytes
 from tests.support import accuracy, python
 
@@ -18,6 +19,7 @@ def test_every_import_learns_from_corrections_and_keeps_what_it_knew(real, name,
     base, x, _ = real(name)
     y, model = base.predict(x), bitfinch.remember(base, x) if remembered else base
     assert np.array_equal(model.scores(x), base.scores(x))
+    assert for_inference(model).to_bytes() == base.to_bytes()
     odd = shifted(x)
     wrong = np.flatnonzero(model.predict(odd) != y)[:8]
     with bitfinch.Learner(model, tmp_path / "p") as learner:
@@ -29,6 +31,7 @@ def test_every_import_learns_from_corrections_and_keeps_what_it_knew(real, name,
     with bitfinch.Learner(model, tmp_path / "p") as again:
         assert np.array_equal(from_bytes(again.model.to_bytes()).scores(x), learner.model.scores(x))
     assert mended >= max(1, len(wrong) - 1) and accuracy(learner, x, y) > 0.88
+    assert np.array_equal(for_inference(learner.model).scores(x), learner.model.scores(x))
     assert learner.model.learning is model.learning
     tuned = bitfinch.finetune(learner.model, odd[:60], y[:60], guard=False)
     assert accuracy(tuned, odd[:60], y[:60]) > accuracy(model, odd[:60], y[:60])

@@ -7,7 +7,7 @@ import bitfinch
 from bitfinch import BitfinchError, Learner
 from bitfinch.learning import replay
 from tests.inputs.test_rows import mixed_table
-from tests.support import accuracy, data_file, need_module
+from tests.support import accuracy, blobs, data_file, need_module
 
 
 def teach(learner, data, rows):
@@ -32,6 +32,18 @@ def test_each_correction_takes_effect_at_once_and_the_old_skill_stays(learner, d
     assert len(learner) == 80
     assert accuracy(learner, hand.x_test, hand.y_test) > accuracy(learner.base, hand.x_test, hand.y_test) + 0.2
     assert accuracy(learner, digits.x_test, digits.y_test) > accuracy(learner.base, digits.x_test, digits.y_test) - 0.02
+
+
+@pytest.mark.parametrize(("classes", "columns"), [(3, 8), (5, 100), (40, 32)])
+def test_a_correction_overrules_a_model_that_is_very_sure(tmp_path, classes, columns):
+    x, y = blobs(480, columns, classes, spread=0.6)
+    model, mended = bitfinch.train(x, y, progress=False), 0
+    for row in range(10):
+        with Learner(model, tmp_path / str(row)) as learner:
+            learner.feedback(x[row], label=(y[row] + 1) % classes)
+        mended += learner.predict(x[row : row + 1])[0] == (y[row] + 1) % classes
+        assert accuracy(learner, x, y) > 0.95
+    assert mended >= 9
 
 
 def test_saying_wrong_again_and_again_arrives_at_the_right_answer(learner, hand):
@@ -74,6 +86,14 @@ def test_the_guard_holds_back_updates_that_real_rows_show_to_be_damaging(digits,
         assert accuracy(guarded, *test) > max(0.88, accuracy(free, *test) + 0.1)
     with Learner(digit_model, tmp_path / "a", guard=False) as reopened:  # each feedback keeps its own setting
         assert reopened.model.to_bytes() == guarded.model.to_bytes()
+
+
+def test_the_guard_does_not_take_noise_in_many_classes_for_damage(path):
+    model, (x, y) = bitfinch.train(*blobs(4800, 32, 400), epochs=40, progress=False), blobs(800, 32, 400, 1, 1.1)
+    with Learner(model, path) as learner:
+        for row in np.flatnonzero(model.predict(x) != y)[:25]:
+            assert learner.feedback(x[row], label=y[row]).published
+    assert accuracy(learner, *blobs(2000, 32, 400, 2)) > accuracy(model, *blobs(2000, 32, 400, 2)) - 0.01
 
 
 def test_a_typo_adds_no_class_but_a_new_class_is_learned(digits, path):

@@ -23,6 +23,7 @@ LEAST_DOUBT = 0.003
 TEMPERATURE = 2.0  # a softer fitness keeps learning from rows that are only just right
 RATE, MOST_CREDIT = 0.375, 1.0
 LOGIT_RANGE, LOGIT_LIMIT, LOGIT_GRID = 30.0, 255.0, 128  # a state's logits are int16, in steps of 1 / LOGIT_GRID
+NOISY_URGE = 5.0
 VARIANCE_FLOOR = 0.05
 POOL_ROWS, STEP_ROWS = 2048, MOST_NEW_ROWS + REHEARSED_ROWS
 NARROW_LAYER, CONTRAST_RATE = 128, 3.0
@@ -101,13 +102,16 @@ class Adapter:
         weight = np.full(REHEARSED_ROWS, REHEARSAL_WEIGHT * caution * (1 - self._contrast), np.float32)
         old = Rows(pool.rows[chosen], self.one_hot(pool.answers[chosen]), weight)
         batch = self._batch(self._head, new.joined(old))
-        fitness, credit = self._nes.evaluate(batch, NOISE, rng)[0], population.credit(0)
+        # A stubborn row gets longer steps, and at last more noise, to reach neurons that are far from their thresholds.
+        urge = float(new.importance.max()) ** 0.25
+        noise = NOISE * min(max(urge / NOISY_URGE, 1), 4)
+        fitness, credit = self._nes.evaluate(batch, noise, rng)[0], population.credit(0)
         # A rehearsal row pulls towards the fitness that it had, not towards certainty.
         doubt, base_doubt = LEAST_DOUBT - fitness, LEAST_DOUBT - pool.fitness[chosen]
         credit[:, -REHEARSED_ROWS:] *= (1 - base_doubt / doubt[-REHEARSED_ROWS:]).clip(-1, 1)[:, None]
         if self.rehearsal.is_guessed:  # and a new row asks for no more than it needs
             credit[:, :-REHEARSED_ROWS] *= (1 + ENOUGH_FITNESS / doubt[:-REHEARSED_ROWS]).clip(0, 1)[:, None]
-        most = MOST_CREDIT * float(np.clip(new.importance.max() ** 0.25, 1, 3))  # a stubborn row gets longer steps
+        most = MOST_CREDIT * min(max(urge, 1), 3)
         rate = self._rate * most / max(most, math.sqrt(np.square(credit).sum()))
         population.update(0, Adam(rate, 0, 0, LOGIT_LIMIT))
         if self._contrast > 0.1:

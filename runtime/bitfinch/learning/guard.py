@@ -11,6 +11,7 @@ from bitfinch.learning.rehearsal import Rehearsal
 PROBES = 1024
 MOST_LOSS = 0.04
 SIDE_SHARE = 0.4  # a side chain's probes have made-up margins, and show more loss than real rows do
+MOST_GROUPS = 10  # of classes; with few probes in each, their noise would add up to a loss
 SOFTNESS = 0.2  # of the median margin
 
 
@@ -34,7 +35,7 @@ class Guard:
 
     def loss(self, head: Head) -> float:
         """As a share of all rows. A gain in one class does not make up for a loss in another."""
-        by_class = np.bincount(self._classes, self._base_rightness - self.rightness(self._margins(head)))
+        by_class = np.bincount(self._classes % MOST_GROUPS, self._base_rightness - self.rightness(self._margins(head)))
         return float(by_class.clip(min=0).sum()) * self._unit
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bitfinch.errors import BitfinchError
-from bitfinch.kernels.arrays import Array, pack_bits
+from bitfinch.kernels.arrays import Array, pack_bits, unpack_bits
 from bitfinch.kernels.window import Window
 from bitfinch.model import graph
 from bitfinch.model.chain import Chain, Tail
@@ -51,6 +51,20 @@ def learnable(model: Model, x: Any) -> Model:
     front += [Arrange(features, zero, zero, index), Threshold(len(front) + 1, cuts.ravel().astype(np.float32))]
     chain = _silent_chain(flags.reshape(len(flags), -1), len(model.labels), rng)
     return model.replace(operations=Tail(tuple(front), len(front), chain, prior, ending).operations(), learning=None)
+
+
+def for_inference(model: Model) -> Model:
+    """Without the learning section, and without a side chain that has learned nothing."""
+    tail = model.tail
+    if tail and tail.prior is not None and list(tail.chain.widths[1:-1]) == [2 * PAIRS] and not tail.chain.bias.any():
+        chain = tail.chain
+        votes = unpack_bits(chain.weights[1], 2 * PAIRS).T
+        twins = all(np.array_equal(*np.split(part, 2)) for part in (chain.weights[0], chain.thresholds[0]))
+        if twins and (votes[:PAIRS] != votes[PAIRS:]).all():
+            front = graph.leading_to(tail.front, tail.prior)
+            ending = [Normalise(len(front), tail.ending)] if tail.ending else []
+            return model.replace(operations=[*front, *ending], learning=None)
+    return model.replace(learning=None)
 
 
 def _measured(model: Model, operations: list[Operation], x: Any, rng: np.random.Generator) -> Array:

@@ -19,7 +19,7 @@ from bitfinch.model.finch import read_labels, write_labels
 from bitfinch.model.model import Model, softmax
 
 KIND, VERSION = "bitfinch learning state", 1
-STEPS, MOST_STEPS, INSISTENCE = 6, 32, 1.4
+STEPS, MOST_STEPS, INSISTENCE = 6, 64, 1.4
 CAUTIONS = (1.0, 4.0, 16.0)  # rehearsal's weight, raised each time that the guard objects
 REPLAYED_ROWS = 15
 SAME_ROW = 0.04  # of the usual distance between rows
@@ -103,7 +103,8 @@ class State:
         rng, weights = np.random.default_rng([1, self.count]), replay.weights(len(adapter.base.labels))
 
         def steps(caution: float) -> None:
-            for step in range(MOST_STEPS):
+            # With nothing true to rehearse, insisting for long does more harm than good.
+            for step in range(MOST_STEPS if adapter.base.base.learning else MOST_STEPS // 2):
                 if step >= STEPS and self._is_convinced(row, allowed):
                     break
                 new = Rows(row, allowed[None], np.full(1, INSISTENCE ** max(0, step + 1 - STEPS), np.float32))

@@ -1,5 +1,6 @@
 from argparse import ArgumentParser, Namespace
 
+from bitfinch.learning.side import for_inference
 from bitfinch_cli import options
 from bitfinch_cli.output import describe_layers, listing, report, size_text
 
@@ -12,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     model = options.load_model(arguments)
     encoder, widths, labels = model.encoder, model.widths, model.labels.tolist()
-    size, inference_size = len(model.to_bytes()), len(model.replace(learning=None).to_bytes())
+    size, inference_size = len(model.to_bytes()), len(for_inference(model).to_bytes())
     clusters = len(model.learning.summary.classes) if model.learning else None
     layers = describe_layers(model)
     facts = {
