@@ -59,7 +59,7 @@ def for_inference(model: Model) -> Model:
     if tail and tail.prior is not None and list(tail.chain.widths[1:-1]) == [2 * PAIRS] and not tail.chain.bias.any():
         chain = tail.chain
         votes = unpack_bits(chain.weights[1], 2 * PAIRS).T
-        twins = all(np.array_equal(*np.split(part, 2)) for part in (chain.weights[0], chain.thresholds[0]))
+        twins = all((part[:PAIRS] == part[PAIRS:]).all() for part in (chain.weights[0], chain.thresholds[0]))
         if twins and (votes[:PAIRS] != votes[PAIRS:]).all():
             front = graph.leading_to(tail.front, tail.prior)
             ending = [Normalise(len(front), tail.ending)] if tail.ending else []
