@@ -5,7 +5,7 @@ from statistics import median
 
 import bitfinch
 from benchmarks import datasets
-from benchmarks.measuring import SEEDS, process_figure, result, start, table
+from benchmarks.measuring import SEEDS, megabytes, result, start, table
 
 DATA = {
     "MNIST": datasets.mnist,
@@ -23,7 +23,7 @@ def run(name: str, seed: int) -> tuple[str, list[float]]:
     size, whole = len(model.replace(learning=None).to_bytes()), len(model.to_bytes())
     accuracy, memory = (
         (model.predict(data.x_test) == data.y_test).mean(),
-        process_figure("status", "VmHWM") * 1024 / 1e6,
+        megabytes(),
     )
     return "-".join(map(str, model.chain.widths)), [accuracy, seconds, memory, whole, size, size - least]
 

@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 
 import bitfinch
-from benchmarks.measuring import process_figure, result, start, table
+from benchmarks.measuring import megabytes, process_figure, result, start, table
 
 COUNT, SPAN = 10_000, 500
 
@@ -24,7 +24,7 @@ def run(folder: str, place: str) -> list[float]:
                 learner.feedback(x[count % len(x)], y[count % len(x)])
                 times.append(time.perf_counter() - started)
                 if count in (COUNT // 4, COUNT):
-                    memory.append(process_figure("status", "VmHWM") * 1024 / 1e6)
+                    memory.append(megabytes())
         written, started = process_figure("io", "wchar") - written, time.perf_counter()
         with bitfinch.Learner(model, f"{own}/profile") as learner:
             opened = time.perf_counter()

@@ -36,3 +36,8 @@ def process_figure(file: str, name: str) -> int:
     """Such as ("status", "VmHWM"), the peak memory in KiB."""
     lines = Path("/proc/self", file).read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(f"{name}:"))
+
+
+def megabytes(name: str = "VmHWM") -> float:
+    """This process's peak memory, or with "VmRSS" what it holds now."""
+    return process_figure("status", name) * 1024 / 1e6

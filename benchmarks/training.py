@@ -11,7 +11,7 @@ from statistics import median
 from typing import Any
 
 from benchmarks import datasets
-from benchmarks.measuring import SEEDS, process_figure, result, start, table
+from benchmarks.measuring import SEEDS, megabytes, result, start, table
 from bitfinch.kernels.arrays import Array
 
 TARGET = 0.97
@@ -70,12 +70,12 @@ METHODS = {"bitfinch": _nes, "PyTorch, straight-through": _straight_through}
 def run(method: str, epochs: int, seed: int, held_out: bool) -> list[float]:
     """Accuracy, seconds, peak MB, and how much of that is neither Python, numpy nor the data."""
     x, y, x_test, y_test = datasets.mnist()
-    floor, train = process_figure("status", "VmRSS") * 1024 / 1e6, METHODS[method]()
+    floor, train = megabytes("VmRSS"), METHODS[method]()
     if held_out:
         x, y, x_test, y_test = x[:50000], y[:50000], x[50000:], y[50000:]
     started = time.perf_counter()
     predict = train(x, y, epochs, seed)
-    seconds, memory = time.perf_counter() - started, process_figure("status", "VmHWM") * 1024 / 1e6
+    seconds, memory = time.perf_counter() - started, megabytes()
     return [float((predict(x_test) == y_test).mean()), seconds, memory, memory - floor]
 
 

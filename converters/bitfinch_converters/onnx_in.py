@@ -41,7 +41,7 @@ def from_onnx(
     the model takes floats as they are and refuses integers. `input_shape` is for a graph that leaves it open."""
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-            return _convert(_read(path), labels, input_scale, input_offset, input_shape).replace(threads=threads)
+            return _convert(_read(path), labels, input_scale, input_offset, input_shape, threads)
     except BitfinchError as error:
         raise BitfinchError(f"{path}: {error}") from None
 
@@ -57,7 +57,9 @@ def _read(path: FilePath) -> Source:
         raise BitfinchError(f"this is not an ONNX model, or it is damaged ({error!s:.200})") from None
 
 
-def _convert(source: Source, labels: Any, scale: Any, offset: Any, shape: Sequence[int] | None) -> Model:
+def _convert(
+    source: Source, labels: Any, scale: Any, offset: Any, shape: Sequence[int] | None, threads: int | None
+) -> Model:
     encoder, known_labels, target = _interface(source)
     declared, is_bits = scale is not None or offset is not None, bool(encoder and not isinstance(encoder, ValueEncoder))
     if is_bits and declared:
@@ -76,7 +78,7 @@ def _convert(source: Source, labels: Any, scale: Any, offset: Any, shape: Sequen
     operations, outputs = graph.leading_to(builder.operations, last), builder.tensors[last].size
     if outputs > finch.MAX_OUTPUTS:
         raise BitfinchError(f"the graph has {outputs:,} outputs; the limit is {finch.MAX_OUTPUTS:,}")
-    model = Model(encoder, operations, np.arange(outputs), target=target)
+    model = Model(encoder, operations, np.arange(outputs), target=target, threads=threads)
     _check(model, source, known, row, units, is_bits)
     if outputs == 1:
         operations, outputs = _two_classes(operations), 2

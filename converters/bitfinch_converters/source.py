@@ -73,17 +73,13 @@ def read_source(path: FilePath, start_key: str) -> Source:
     nodes = [_node(proto, opset) for proto in graph.node]
     output, start = graph.output[0].name, start or inputs[0].name
     for node in _leading_to(nodes, output, {start, *constants}):
-        if node.kind in ("ArgMax", "TopK") and not _picks_the_lowest(node):
+        if node.kind in ("ArgMax", "TopK") and node.attributes.get("largest", 1):
             output = node.inputs[0]
     kind = inputs[0].type.tensor_type
     shape = tuple(size.dim_value if size.dim_value > 0 else None for size in kind.shape.dim)
     return Source(
         start, shape, kind.elem_type, constants, _leading_to(nodes, output, {start, *constants}), output, metadata
     )
-
-
-def _picks_the_lowest(node: Node) -> bool:
-    return not node.attributes.get("largest", 1)
 
 
 def _load(path: FilePath) -> onnx.ModelProto:

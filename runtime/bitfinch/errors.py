@@ -25,6 +25,10 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
     return int(value)
 
 
+def checked_seed(seed: int) -> int:
+    return whole_number("seed", seed, 0, 2**64 - 1)
+
+
 def positive_seconds(value: object) -> float:
     if not isinstance(value, Real) or not 0 < float(value) < 1e9:
         raise BitfinchError(f"seconds must be a number above 0, not {value!r}")

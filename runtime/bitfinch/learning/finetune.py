@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from bitfinch.errors import checked_seed
 from bitfinch.inputs.labels import class_numbers, with_new_classes
 from bitfinch.learning.adapter import Rows
 from bitfinch.learning.replay import balanced
 from bitfinch.learning.state import State
 from bitfinch.model.model import Model
-from bitfinch.training.train import checked_seed
 
 BATCH_ROWS, ROUND_STEPS = 32, 16
 PASSES, LEAST_STEPS, MOST_STEPS = 48, 64, 6000

@@ -40,7 +40,7 @@ def learnable(model: Model, x: Any) -> Model:
     count, steps, rng = tensors[features].size, tensors[features].steps, np.random.default_rng(0)
     sample = _measured(model, graph.leading_to(front, features), x, rng)
     if steps:
-        cuts = np.tile([0.0] if steps == 1 else [-0.5, 0.5], (count, 1))
+        cuts = np.tile(tensors[features].cuts, (count, 1))
     else:  # quantiles above the lowest value, which after a ReLU is most of them
         levels, ordered = int(np.clip(USUAL_BITS // count, 1, MOST_LEVELS)), np.sort(sample, axis=0)
         lowest = np.minimum((ordered == ordered[0]).sum(axis=0), len(ordered) - 1)

@@ -105,7 +105,7 @@ class _Fuser:
             if isinstance(flip := self._operations.get(number), Affine):  # by +1 and -1, or there would be no steps
                 number, signs = flip.source, np.resize(flip.scale, shape[2])
                 weights = weights ^ (signs < 0).reshape(layer.groups, 1, 1, 1, -1)
-            thresholds = np.array([[0.0]] if source.steps == 1 else [[-0.5], [0.5]])
+            thresholds = source.cuts[:, None]
             if isinstance(gate := self._operations.get(gated := number), Threshold):
                 thresholds, number = np.atleast_2d(gate.thresholds), gate.source
             tiled = np.tile(thresholds, shape[2] // thresholds.shape[1])

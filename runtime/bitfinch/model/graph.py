@@ -39,6 +39,11 @@ class Tensor(NamedTuple):
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def cuts(self) -> Array:
+        """The thresholds between its steps."""
+        return np.array([0.0] if self.steps == 1 else [-0.5, 0.5])
+
 
 def input_tensor(width: int, is_bits: bool) -> Tensor:
     return Tensor((1, 1, width), int(is_bits))

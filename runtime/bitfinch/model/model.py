@@ -64,6 +64,10 @@ class Model:
         """Each row's label; on a tie, the first."""
         return self.labels[self._run(self.network.best, x)]
 
+    def best(self, x: Any) -> Array:
+        """The same, as indices into `labels`."""
+        return self._run(self.network.best, x)
+
     def scores(self, x: Any) -> Array:
         """float32 (rows, outputs), in the order of `labels`."""
         return self._run(self.network.scores, x)

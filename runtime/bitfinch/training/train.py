@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bitfinch.errors import BitfinchError, positive_seconds, whole_number
+from bitfinch.errors import BitfinchError, checked_seed, positive_seconds, whole_number
 from bitfinch.inputs.fitting import fit_encoder
 from bitfinch.inputs.labels import fit_labels
 from bitfinch.inputs.rows import as_rows
@@ -79,10 +79,6 @@ def train(
     last = loop.run(trainer, current_model, budget, loop.Judge(bits, classes, scored, len(held) > 0), report)
     report(last)
     return last.model
-
-
-def checked_seed(seed: int) -> int:
-    return whole_number("seed", seed, 0, 2**64 - 1)
 
 
 def _checked_widths(hidden: Any) -> tuple[int, ...]:

@@ -18,7 +18,7 @@ def run(arguments: Namespace) -> None:
     model = options.load_model(arguments)
     data = read_data(arguments, model, labelled=True, part="test")
     with data.located():
-        predicted = model.encoder.apply(model.network.best, data.x)
+        predicted = model.best(data.x)
         wanted = class_numbers(model.labels, data.y, len(predicted), allow_some_unknown=True)
     if unknown := np.count_nonzero(wanted < 0):
         note(f"{unknown:,} rows have a label that the model lacks; they count as wrong.")

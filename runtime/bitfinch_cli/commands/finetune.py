@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> None:
     for warning in caught:
         note(f"Warning: {warning.message}. Give --no-guard to go on regardless.")
     tuned.save(arguments.output)
-    answers = [one.encoder.apply(one.network.best, data.x) for one in (model, tuned)]
+    answers = [one.best(data.x) for one in (model, tuned)]
     wanted = class_numbers(tuned.labels, data.y, len(answers[0]))  # new classes come after the old ones
     before, after = ((one == wanted).mean() for one in answers)
     print(f"Saved {arguments.output}: accuracy on these {len(wanted):,} rows went from {before:.2%} to {after:.2%}")

@@ -58,7 +58,7 @@ def _learn_table(learner: Learner, arguments: Namespace) -> int:
     model = learner.model
     data = read_data(arguments, model, labelled=True, part="train")
     with data.located():  # any fault is found before anything is stored
-        predicted = model.encoder.apply(model.network.best, data.x)
+        predicted = model.best(data.x)
         classes = with_new_classes(model.labels, data.y, len(predicted)) if arguments.new_classes else model.labels
         wanted = class_numbers(classes, data.y, len(predicted))
     chosen = np.flatnonzero((wanted != predicted) | arguments.all).tolist()
