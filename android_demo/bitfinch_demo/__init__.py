@@ -1,0 +1,1 @@
+"""The phone demo: an activity recogniser that learns from its owner."""
