@@ -11,17 +11,20 @@ if TYPE_CHECKING:
     from bitfinch.learning.learner import Learner
     from bitfinch.learning.remember import remember
     from bitfinch.model.model import Model, load
+    from bitfinch.training.evolve import EvolutionProgress, evolve
     from bitfinch.training.loop import Progress
     from bitfinch.training.train import train
 
 __version__ = "0.1.0"
 __all__ = [
     "BitfinchError",
+    "EvolutionProgress",
     "Feedback",
     "HeldBackWarning",
     "Learner",
     "Model",
     "Progress",
+    "evolve",
     "finetune",
     "load",
     "remember",
@@ -34,6 +37,8 @@ _HOMES = {
     "load": "model.model",
     "train": "training.train",
     "Progress": "training.loop",
+    "evolve": "training.evolve",
+    "EvolutionProgress": "training.evolve",
     "finetune": "learning.finetune",
     "HeldBackWarning": "learning.finetune",
     "remember": "learning.remember",

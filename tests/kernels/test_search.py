@@ -60,6 +60,15 @@ def test_draws_equal_the_reference(backend, fenced, seed, inputs, neurons):
     assert np.array_equal(reference.signs(layer.signs()[0], inputs), likely)
 
 
+@given(seeds, widths, widths)
+def test_a_mirrored_draw_meets_the_opposite_noise(backend, fenced, seed, inputs, neurons):
+    layer, logits = WeightSearch(inputs, neurons, 1), np.random.default_rng(seed).normal(size=(neurons, inputs))
+    layer.matrix = logits = logits.astype(np.float32)
+    assert np.array_equal(layer.matrix, logits) and np.array_equal(reference.unblocked(layer.logits, neurons).T, logits)
+    weights = reference.draw(layer.logits, layer.input_mean, -search.weight_noise(), seed)[0]
+    assert np.array_equal(reference.signs(layer.signs(seed, mirrored=True)[0], inputs), weights[:neurons])
+
+
 def test_a_drawn_weight_has_the_mean_tanh_of_its_logit(backend):
     layer = WeightSearch(2000, 64, threads=1)
     layer.logits[:], layer.input_mean[:] = np.linspace(-3, 3, 64), 1 / 2000

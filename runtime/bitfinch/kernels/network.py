@@ -83,6 +83,11 @@ class Network(Runner):
 _FLOATS, _INDICES, _NULL, _predict = ffi.typeof("float[]"), ffi.typeof("intptr_t[]"), ffi.NULL, lib.bf_predict
 
 
+def sums(bits: Array, weights: Array, width: int, threads: int = 1) -> Array:
+    """One layer's sums, float32 (rows, neurons), for packed rows and weights."""
+    return Network(already_encoded(width), [weights], [], np.ones(1), np.zeros(1), threads).scores(bits)
+
+
 def nearest(bits: Array, centres: Array, width: int) -> Array:
     """For each packed row, the first of the centres that differ from it in the fewest bits."""
     return Network(already_encoded(width), [centres], [], np.ones(1), np.zeros(1), threads=1).best(bits)

@@ -1,7 +1,7 @@
 """The buffers and inner loops of NES: draw weights, run a population forward, and move the logits."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from itertools import pairwise
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -72,11 +72,29 @@ class WeightSearch:
         self.drawn = ffi.from_buffer("uint8_t[]", self._drawn)
         self._centres_pointer, self._noise = ffi.from_buffer("float[]", self._centres), _noise_pointer(weight_noise())
         self._no_noise = _noise_pointer(zeros(np.float32, len(weight_noise())))
+        self._mirrored_noise = _noise_pointer(-weight_noise())
+        self._totals = zeros(np.float32, neurons)
+        self._totals_pointer = ffi.from_buffer("float[]", self._totals)
 
-    def need_moments(self) -> None:
-        for name in {"momentum", "variance"} - self._pointers.keys():
-            self._pointers[name] = pointer("float", zeros(np.float32, *self.logits.shape), *self.logits.shape)
-            setattr(self.struct, name, self._pointers[name])
+    @cached_property
+    def moments(self) -> Array:
+        """Adam's momentum and variance. They take no memory until they are needed."""
+        moments = zeros(np.float32, 2, *self.logits.shape)
+        self.struct.momentum, self.struct.variance = (pointer("float", part, *self.logits.shape) for part in moments)
+        return moments
+
+    @property
+    def matrix(self) -> Array:
+        """A copy of the logits as (neurons, inputs)."""
+        return np.concatenate([block.T for block in self._used_blocks()])
+
+    @matrix.setter
+    def matrix(self, logits: Array) -> None:
+        for index, block in enumerate(self._used_blocks()):
+            block[:] = logits[index * BLOCK : (index + 1) * BLOCK].T
+
+    def _used_blocks(self) -> list[Array]:
+        return [block[:, : self.neurons - index * BLOCK] for index, block in enumerate(self.logits)]
 
     def blocked(self, matrix: Array) -> Array:
         """A (neurons, inputs) matrix in the logits' layout."""
@@ -84,9 +102,10 @@ class WeightSearch:
         whole[: self.neurons] = matrix
         return np.ascontiguousarray(whole.reshape(-1, BLOCK, self.inputs).swapaxes(1, 2))
 
-    def draw(self, key: int | None, packed: bool) -> Array:
-        """Draw weights, or with no key take the logits' signs. Returns each neuron's sum on the mean input."""
-        noise = self._no_noise if key is None else self._noise
+    def draw(self, key: int | None, packed: bool, mirrored: bool = False) -> Array:
+        """Draw weights, or with no key take the logits' signs. Returns each neuron's sum on the mean input.
+        A mirrored draw meets the same key's noise with its sign reversed."""
+        noise = self._no_noise if key is None else self._mirrored_noise if mirrored else self._noise
         native.check(
             lib.bf_draw(
                 self.backend, self.struct, noise, key or 0, packed, self.drawn, self._centres_pointer, self.threads
@@ -94,10 +113,20 @@ class WeightSearch:
         )
         return self._centres[: self.neurons]
 
-    def signs(self) -> tuple[Array, Array]:
-        """The most likely weights, packed (neurons, words), and their sums on the mean input."""
-        centres = self.draw(None, packed=False).copy()
+    def signs(self, key: int | None = None, mirrored: bool = False) -> tuple[Array, Array]:
+        """The most likely weights, or with a key drawn ones, as (neurons, words), and their sums on the mean input."""
+        centres = self.draw(key, packed=False, mirrored=mirrored).copy()
         return self._drawn[: self.neurons].copy(), centres
+
+    def update(self, adam: Adam, credit: Any, bits: Any, activity: Any, rows: int) -> Array:
+        """One step of bf_update, on pointers that the caller has checked. Returns each neuron's summed credit."""
+        if adam.variance_decay:
+            _ = self.moments
+        settings, totals = ffi.new("bf_adam *", adam), self._totals_pointer
+        native.check(
+            lib.bf_update(self.backend, self.struct, settings, credit, bits, activity, rows, totals, self.threads)
+        )
+        return self._totals
 
 
 def _noise_pointer(table: Array) -> Any:
@@ -114,8 +143,6 @@ class TrialLayer:
         self.buffers |= {name: zeros(np.float32, max_rows * width) for name in ("activity", "credit")}
         self.buffers["mismatches"] = zeros(np.int32, max_rows, width)
         self.gain, self.offset = self.buffers["gain"][: weights.neurons], self.buffers["offset"][: weights.neurons]
-        self.totals = zeros(np.float32, weights.neurons)
-        self.totals_pointer = ffi.from_buffer("float[]", self.totals)
         self.noise = ffi.from_buffer("int8_t[]", threshold_noise(members, blocks(weights.neurons) + NOISE_BLOCKS))
 
     def fields(self) -> dict[str, Any]:
@@ -167,27 +194,10 @@ class Population:
     def update(self, index: int, adam: Adam, inputs: Array | None = None) -> Array:
         """Step one layer's logits along the last evaluation's credit. Returns each neuron's summed credit.
         For the first layer, `inputs` may stand in for the rows that were evaluated."""
-        layer = self.layers[index]
-        if adam.variance_decay:
-            layer.weights.need_moments()
         bits, activity = (ffi.NULL, self._layers[index - 1].activity) if index else (self._bits, ffi.NULL)
         if inputs is not None:
             bits = pointer("uint64_t", inputs, self._trial.rows, self._layers[index].words)
-        credit, rows, settings = self._layers[index].credit, self._trial.rows, ffi.new("bf_adam *", adam)
-        native.check(
-            lib.bf_update(
-                self._backend,
-                layer.weights.struct,
-                settings,
-                credit,
-                bits,
-                activity,
-                rows,
-                layer.totals_pointer,
-                self._threads,
-            )
-        )
-        return layer.totals
+        return self.layers[index].weights.update(adam, self._layers[index].credit, bits, activity, self._trial.rows)
 
     def sums(self, index: int) -> Array:
         """A hidden layer's sums in the first member, (observed rows, neurons)."""
