@@ -92,7 +92,7 @@ def outcome(feedback: Feedback) -> dict[str, Any]:
 
 def _prediction(learner: Learner, row: Any) -> dict[str, Any]:
     model = learner.model
-    scores = on_row(model.scores, plain_row(row))
+    scores = on_row(model.scores, plain_row(row, model.encoder))
     return {
         "prediction": model.labels[scores.argmax()].item(),
         "confidence": round(float(model.softmax(scores).max()), 3),

@@ -8,7 +8,7 @@ import pytest
 
 from bitfinch_cli.commands import learn
 
-ROW = {"speed": 4.8, "colour": "blue", "load": 0.5}
+ROW = {"speed": 4.5, "colour": "blue", "load": 0.5}
 
 
 @pytest.fixture
@@ -86,7 +86,7 @@ def test_a_bad_line_gets_an_error_line_and_the_stream_goes_on(talk, monkeypatch,
 
 def test_an_edited_table_of_predictions_is_taken_as_corrections(cli, table):
     model = table / "m.finch"
-    Path("new.csv").write_text("speed,colour,load\n1,red,0\n4.8,blue,0.5\n9,red,\n")
+    Path("new.csv").write_text("speed,colour,load\n1,red,0\n4.5,blue,0.5\n9,red,\n")
     edited = cli("predict", model, "new.csv", "--with-rows").out.replace("0.5,slow", "0.5,Fast")
     Path("edited.csv").write_text(edited + "1,red,1,fsat\n")
     assert "line 5" in cli("learn", model, "--profile", "p", "edited.csv", status=1).err

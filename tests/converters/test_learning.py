@@ -32,7 +32,7 @@ def test_every_import_learns_from_corrections_and_keeps_what_it_knew(real, name,
         assert np.array_equal(from_bytes(again.model.to_bytes()).scores(x), learner.model.scores(x))
     assert mended >= max(1, len(wrong) - 1) and accuracy(learner, x, y) > 0.88
     assert np.array_equal(for_inference(learner.model).scores(x), learner.model.scores(x))
-    assert learner.model.learning is model.learning
+    assert getattr(learner.model.learning, "summary", None) is getattr(model.learning, "summary", None)
     tuned = bitfinch.finetune(learner.model, odd[:60], y[:60], guard=False)
     assert accuracy(tuned, odd[:60], y[:60]) > accuracy(model, odd[:60], y[:60])
     assert tuned.widths == learner.model.widths

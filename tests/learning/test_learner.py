@@ -141,21 +141,24 @@ def test_feedback_is_listed_as_given_and_ids_are_never_reused(learner, hand):
     assert listed == [(1, hand.x[0].tolist(), hand.y[0], None), (3, hand.x[5].tolist(), None, 7)]
 
 
-def test_practice_makes_the_corrections_hold_more_firmly(digits, hand, path):
+def test_practice_makes_old_and_new_answers_firmer_and_loses_no_correction(digits, hand, path):
     model, x, y = bitfinch.train(digits.x, digits.y, (48, 48), epochs=100, progress=False), hand.x[:400], hand.y[:400]
     with Learner(model, path) as learner:
         assert learner.practice(5) == 0
         teach(learner, hand, range(400))
         before = learner.model
         assert sum(learner.practice(0.1) for _ in range(10)) > 0
-    was, now = (one.probabilities(x)[np.arange(400), y].mean() for one in (before, learner.model))
+    both, labels = np.concatenate([x, digits.x]), np.concatenate([y, digits.y])
+    was, now = (one.probabilities(both)[np.arange(len(both)), labels].mean() for one in (before, learner.model))
     assert now > was and accuracy(learner, x, y) >= accuracy(before, x, y)
 
 
 def test_an_exported_model_has_the_base_summary_and_nothing_more(learner, hand):
     teach(learner, hand, range(40))
-    assert learner.model.learning is learner.base.learning
-    assert len(learner.model.to_bytes()) == len(learner.base.to_bytes())
+    assert learner.model.learning.summary is learner.base.learning.summary
+    assert (
+        len(learner.model.to_bytes()) <= len(learner.base.to_bytes()) + 32 * 10 + 16
+    )  # how odd each class's rows were
 
 
 def test_replay_is_bounded_and_keeps_rare_classes(monkeypatch):

@@ -21,7 +21,7 @@ from tests.support import FIXTURES, blobs, need_module
 @pytest.fixture(scope="module", params=["chain", "graph"])
 def small(request):
     if request.param == "graph":
-        return (FIXTURES / "v1-graph.finch").read_bytes()
+        return bitfinch.load(FIXTURES / "v1-graph.finch").to_bytes()
     return bitfinch.train(*blobs(200, 3, 3), hidden=(20, 7), epochs=3, progress=False).to_bytes()
 
 

@@ -2,6 +2,7 @@
 
 import math
 import unicodedata
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -57,6 +58,19 @@ def is_number(value: object) -> bool:
     except ValueError:
         return False
     return True
+
+
+def is_text(values: Array) -> bool:
+    """A stray word among measurements is a mistake to report, but "5+" among 2, 3 and 4 is a category."""
+    if values.dtype.kind in "biufM":
+        return False
+    seen = Counter(values.tolist())
+    words = [times for value, times in seen.items() if not is_number(value)]
+    if not words:
+        return False
+    numbers = [times for value, times in seen.items() if word(value) is not None and is_number(value)]
+    stray = sum(words) <= sum(numbers) / 3 and (len(numbers) > 12 or max(words) == 1)
+    return not stray
 
 
 def map_cells(function: Callable[[Any], Any], values: Array, dtype: type) -> Array:

@@ -10,7 +10,8 @@ import numpy as np
 
 from bitfinch.errors import BitfinchError, CellError
 from bitfinch.inputs import cells
-from bitfinch.inputs.rows import Table, as_rows, describe_column, find_columns
+from bitfinch.inputs.rows import Table, as_rows, describe_column, require_columns
+from bitfinch.inputs.source import Source
 from bitfinch.kernels.arrays import Array
 from bitfinch.kernels.encoding import BitTests
 from bitfinch.kernels.native import BadValueError
@@ -23,7 +24,8 @@ _CHUNK_VALUES = 1 << 19  # rows that need converting go in pieces of this size, 
 @dataclass(frozen=True, eq=False)
 class Encoder:
     """The bits are, in order: for each of `levels`, whether each column reaches it; for each column, whether it
-    reaches each of its own `cuts` (a text column: whether it is that word); and whether each of `missing` is."""
+    reaches each of its own `cuts` (a text column: whether it is that word); whether each of `missing` is; and
+    the buckets of each free text. With a `source`, the columns are the features that it makes of raw input."""
 
     shape: tuple[int, ...]  # of one row
     levels: Array
@@ -33,6 +35,8 @@ class Encoder:
     names: tuple[str, ...] | None = None
     vocabularies: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     origins: Mapping[int, float] = field(default_factory=dict)  # subtracted first, where float32 is too coarse
+    texts: Mapping[int, int] = field(default_factory=dict)  # the columns of free text, and how many buckets each has
+    source: Source | None = None
 
     def __post_init__(self) -> None:
         columns = self.columns
@@ -44,6 +48,10 @@ class Encoder:
             and np.isfinite([*self.origins.values()]).all()
             and np.isfinite(np.append(self.levels, self.cuts)).all()
             and all(0 <= column < columns for column in [*self.missing.tolist(), *self.vocabularies, *self.origins])
+            and all(0 <= column < columns and buckets > 0 for column, buckets in self.texts.items())
+            and not (
+                self.source and (self.source.columns != columns or self.vocabularies or self.origins or self.texts)
+            )
             and (self.names is None or len(self.names) == columns)
         ):
             raise BitfinchError("the encoder's parts do not fit together")
@@ -52,33 +60,63 @@ class Encoder:
     def columns(self) -> int:
         return math.prod(self.shape)
 
+    @cached_property
+    def inputs(self) -> int:
+        """The values in a row as the kernel reads it: the columns, and then the texts' buckets."""
+        return self.columns + sum(self.texts.values())
+
     @property
     def width(self) -> int:
-        return len(self.levels) * self.columns + len(self.cuts) + len(self.missing)
+        return len(self.levels) * self.columns + len(self.cuts) + len(self.missing) + self.inputs - self.columns
 
     @cached_property
     def bit_columns(self) -> Array:
-        """The column that each bit tests."""
+        """Which of the `inputs` each bit tests."""
         every = np.arange(self.columns)
         own = np.repeat(every[: len(self.cut_counts)], self.cut_counts.astype(np.intp))
-        return np.concatenate([np.tile(every, len(self.levels)), own, self.missing.astype(np.intp)])
+        return np.concatenate(
+            [np.tile(every, len(self.levels)), own, self.missing.astype(np.intp), np.arange(self.columns, self.inputs)]
+        )
 
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
         """The lowest and highest value that sets each bit. A missing value counts as minus infinity."""
-        low = np.concatenate([np.repeat(self.levels, self.columns), self.cuts, np.full(len(self.missing), -np.inf)])
-        is_text = np.zeros(self.columns, bool)
+        low = np.concatenate(
+            [
+                np.repeat(self.levels, self.columns),
+                self.cuts,
+                np.full(len(self.missing), -np.inf),
+                np.ones(self.inputs - self.columns),
+            ]
+        )
+        is_text = np.zeros(self.inputs, bool)
         is_text[list(self.vocabularies)] = True
         return low, np.where(is_text[self.bit_columns] | np.isinf(low), low, np.inf)
 
     @cached_property
     def used(self) -> Array:
         """Which columns have bits. The others, such as constants and identifiers, may hold anything."""
-        return np.bincount(self.bit_columns, minlength=self.columns) > 0
+        used = np.bincount(self.bit_columns, minlength=self.columns)[: self.columns] > 0
+        used[list(self.texts)] = True
+        return used
+
+    @cached_property
+    def measured(self) -> Array:
+        """Which columns hold measurements, and not words, flags, grades, dates or pixels."""
+        if not len(self.cut_counts):  # levels are uneven if some lie beyond the range, which pixels do not get
+            steps = np.diff(self.levels)
+            return np.full(self.columns, not len(self.levels) or steps.max(initial=0) > 1.1 * steps.min(initial=np.inf))
+        measured = np.zeros(self.columns, bool)
+        for column, cuts in enumerate(np.split(self.cuts, np.cumsum(self.cut_counts, dtype=np.intp)[:-1])):
+            if len(cuts) and column not in self.vocabularies:
+                ends = cuts[[0, -1]].astype(float) + self.origins.get(column, 0.0)
+                repeated = len(cuts) > 1 and (np.unique(cuts, return_counts=True)[1] > 1).all()
+                measured[column] = not repeated and not holds_dates(*ends) and (ends[0] < ends[1] or ends[0] % 0.5 > 0)
+        return measured
 
     @cached_property
     def may_be_missing(self) -> Array:
-        allowed: Array = ~self.used
+        allowed = np.append(~self.used, np.zeros(self.inputs - self.columns, bool))
         allowed[self.missing] = True
         return allowed
 
@@ -88,7 +126,7 @@ class Encoder:
 
     @cached_property
     def _plain_shapes(self) -> tuple[tuple[int, ...], ...]:
-        return () if self.vocabularies or self.origins else (self.shape, (self.columns,))
+        return () if self.vocabularies or self.origins or self.texts or self.source else (self.shape, (self.columns,))
 
     @cached_property
     def _plain_types(self) -> tuple[np.dtype[Any], ...]:
@@ -103,6 +141,17 @@ class Encoder:
             and x.flags.c_contiguous
         )
 
+    def rows(self, x: Any, y: Any = None) -> tuple[Any, Any]:
+        """The examples in a form that `take` can pick from, and their labels. A series becomes its windows."""
+        if self.source is None:
+            return as_rows(x), y
+        rows, (labels,) = self.source.rows(x, y)
+        return rows, labels
+
+    def values(self, x: Any) -> Array:
+        """The rows as the kernel reads them, (rows, inputs)."""
+        return self.apply(lambda chunk: chunk.reshape(len(chunk), self.inputs), x)
+
     def encode(self, x: Any, threads: int = 1) -> Array:
         """Packed bits, uint64 (rows, words)."""
         return self.apply(lambda chunk: self.tests.encode(chunk, threads), x)
@@ -110,29 +159,44 @@ class Encoder:
     def apply(self, kernel: Callable[[Array], Array], x: Any) -> Array:
         """Run a kernel on the rows, converted as it needs them, and join its results."""
         results: list[Array] = []
-        for chunk in [x] if self.takes_as_is(x) else self._converted(as_rows(x)):
+        for chunk in (
+            [x] if self.takes_as_is(x) else self.source.features(x) if self.source else self._converted(as_rows(x))
+        ):
             try:
                 results.append(kernel(chunk))
             except BadValueError:
                 raise self._bad_value(chunk, sum(map(len, results))) from None
+        if not results:
+            return kernel(np.empty((0, self.inputs), np.float32))
         return results[0] if len(results) == 1 else np.concatenate(results)
 
     def _converted(self, rows: Array | Table) -> Iterator[Array]:
-        count, step = rows.shape[0], max(1, _CHUNK_VALUES // self.columns)
+        count, step = rows.shape[0], max(1, _CHUNK_VALUES // self.inputs)
         if count == 0:
-            yield np.empty((0, self.columns), np.float32)
             return
         if isinstance(rows, Table) or not self._plain_shapes:
-            columns = [self._as_numbers(index, values) for index, values in self._used_columns(rows)]
+            given = dict(self._used_columns(rows))
+            numbers = {
+                index: self._as_numbers(index, values) for index, values in given.items() if index not in self.texts
+            }
             for start in range(0, count, step):
                 chunk = np.zeros((self.columns, min(step, count - start)), np.float32)
-                for index, values in zip(np.flatnonzero(self.used), columns, strict=True):
+                for index, values in numbers.items():
                     chunk[index] = narrow(values[start : start + step])
-                yield np.ascontiguousarray(chunk.T)
+                yield self._with_texts(chunk.T, [given[index][start : start + step] for index in self.texts])
         else:
             self._check_shape(rows.shape)
             for start in range(0, count, step):
                 yield narrow(rows[start : start + step])
+
+    def _with_texts(self, numbers: Array, texts: list[Array]) -> Array:
+        chunk, end = np.zeros((len(numbers), self.inputs), np.float32), self.columns
+        chunk[:, :end] = numbers
+        for values, buckets in zip(texts, self.texts.values(), strict=True):
+            from bitfinch.inputs.text import set_flags
+
+            set_flags(values, chunk[:, end : (end := end + buckets)])
+        return chunk
 
     def _check_shape(self, shape: tuple[int, ...]) -> None:
         row = [size for size in shape[1:] if size != 1]
@@ -150,12 +214,8 @@ class Encoder:
             self._check_shape(rows.shape)
             columns = rows.columns if isinstance(rows, Table) else rows.reshape(len(rows), -1).T
             return [(index, columns[index]) for index in used]
-        wanted = [self.names[index] for index in used]
-        places = find_columns(wanted, rows.names)
-        if absent := [f'"{name}"' for name, place in zip(wanted, places, strict=True) if place is None]:
-            more = f" and {len(absent) - 5} more" if len(absent) > 5 else ""
-            raise BitfinchError(f"the model needs columns that the data lacks: {', '.join(absent[:5])}{more}")
-        return [(index, rows.columns[place]) for index, place in zip(used, places, strict=True) if place is not None]
+        places = require_columns([self.names[index] for index in used], rows.names)
+        return [(index, rows.columns[place]) for index, place in zip(used, places, strict=True)]
 
     @cached_property
     def _codes(self) -> dict[int, dict[str | None, float]]:
@@ -179,6 +239,11 @@ class Encoder:
 
 
 TOO_LARGE = "the value is infinite, or beyond 3e38"
+
+
+def holds_dates(low: float, high: float) -> bool:
+    """Whether a column's range is that of seconds since 1970."""
+    return 6e8 < low <= high < 4e9
 
 
 def narrow(values: Array) -> Array:

@@ -7,8 +7,9 @@ import numpy as np
 
 from bitfinch.errors import BitfinchError, CellError
 from bitfinch.inputs import cells
-from bitfinch.inputs.encoder import MAX_COLUMNS, TOO_LARGE, Encoder, narrow
+from bitfinch.inputs.encoder import MAX_COLUMNS, TOO_LARGE, Encoder, holds_dates, narrow
 from bitfinch.inputs.rows import Table, describe_column, find_columns
+from bitfinch.inputs.text import bucket_count
 from bitfinch.kernels.arrays import Array
 
 SAMPLE_VALUES = 1 << 21  # thresholds come from this many values at most
@@ -17,9 +18,15 @@ COLUMN_BITS = 32
 FLAG_BITS = 8  # a yes-or-no fact is repeated, or it would count for little beside a number's many bits
 MAX_WORDS = 1024
 GRID_COLUMNS = 48  # from this many columns on one scale, as in an image, all share their thresholds
+EVENNESS, FEW_ROWS = 0.8, 500
+DATE_BITS = 6  # later rows all lie beyond the last step, so a date must not count for much
+BEYOND = np.array([2, 4.5, 10, 22, 50])  # steps outside the training range, as multiples of its end
 
 
-def fit_encoder(rows: Array | Table, input_bits: int | None) -> Encoder:
+def fit_encoder(
+    rows: Array | Table, input_bits: int | None, row_bits: int = ROW_BITS, sizes: Array | None = None
+) -> Encoder:
+    """`sizes` says which columns measure a strength, if that is known. Only those then get steps beyond their range."""
     count, shape = rows.shape[0], rows.shape[1:] or (1,)
     width = math.prod(shape)
     if not 0 < width <= MAX_COLUMNS:
@@ -30,7 +37,7 @@ def fit_encoder(rows: Array | Table, input_bits: int | None) -> Encoder:
     columns = list(rows.columns if isinstance(rows, Table) else rows.reshape(count, -1).T)
     text = {}
     for index, values in enumerate(columns):
-        if _is_text(values):
+        if cells.is_text(values):
             text[index] = Counter(cells.map_cells(cells.word, values, object).tolist())
             columns[index] = np.full(count, np.nan if None in text[index] else 0, np.float32)
         else:
@@ -46,21 +53,34 @@ def fit_encoder(rows: Array | Table, input_bits: int | None) -> Encoder:
     distant = np.flatnonzero(np.minimum(abs(low), abs(high)) > 1000 * (high - low))
     origins = {int(index): float(low[index]) for index in distant if high[index] > low[index]}
 
-    bits = input_bits or min(COLUMN_BITS, max(2, ROW_BITS // width))
+    bits = input_bits or min(COLUMN_BITS, max(2, row_bits // width))
     flag_bits = min(bits, FLAG_BITS)
-    levels = np.empty(0) if text or origins else _shared_levels(sample, input_bits or min(bits, 8))
+    # Wide rows, and callers who ask for few bits, cannot spare steps that training never meets.
+    reaching = np.full(width, bits >= 8) if sizes is None else sizes
+    reaching = reaching & ((input_bits or COLUMN_BITS) >= 24)
+    levels = np.empty(0) if text or origins or sizes is not None else _shared_levels(sample, input_bits or min(bits, 8))
+    if len(levels) and reaching[0] and not input_bits and not _is_bounded(np.concatenate(sample)):
+        levels = np.sort(np.append(levels, _outer_cuts(np.concatenate(sample), 0.0)))
     vocabularies = {index: _vocabulary(seen, count) for index, seen in text.items()}
-    cuts = []
+    texts = {index: buckets for index, seen in text.items() if (buckets := bucket_count(seen, vocabularies[index]))}
+    vocabularies = {index: words for index, words in vocabularies.items() if index not in texts}
+    gaps[list(texts)] = False  # an empty text simply sets no bit
+    # Ranks hide how far apart values are, which is what few rows, or a few bits of a signal's feature, can show.
+    evenness, cuts = EVENNESS if count < FEW_ROWS or sizes is not None else 0, []
     for index, values in enumerate([] if len(levels) else sample):
         if index in vocabularies:
             words = len(vocabularies[index])
             cuts.append(np.repeat(np.arange(words), min(flag_bits, max(1, 256 // max(words, 1)))))
-        else:
-            with_ends = np.append(values, [low[index], high[index]]) - origins.get(index, 0.0)
-            cuts.append(_quantile_cuts(narrow(with_ends), bits, flag_bits))
+            continue
+        origin, is_date = origins.get(index, 0.0), holds_dates(low[index], high[index])
+        with_ends = narrow(np.append(values, [low[index], high[index]]) - origin)
+        outer = _outer_cuts(with_ends, origin) if reaching[index] and not is_date else np.empty(0)
+        own = input_bits - len(outer) if input_bits else min(bits, DATE_BITS) if is_date and width > 1 else bits
+        inner = _inner_cuts(with_ends, own, flag_bits, evenness)
+        cuts.append(np.sort(np.append(inner, outer)) if len(inner) else inner)
     informative = ~np.isnan(low) | [bool(vocabularies.get(index)) for index in range(width)]
     missing = np.repeat(np.flatnonzero(gaps & (informative | bool(len(levels)))), 1 if len(levels) else flag_bits)
-    if not (len(levels) or len(missing) or any(map(len, cuts))):
+    if not (len(levels) or len(missing) or any(map(len, cuts)) or texts):
         raise BitfinchError("there is nothing to learn from: each column is constant, or text that hardly repeats")
     return Encoder(
         shape,
@@ -71,20 +91,27 @@ def fit_encoder(rows: Array | Table, input_bits: int | None) -> Encoder:
         names,
         vocabularies,
         origins,
+        texts,
     )
 
 
-def _is_text(values: Array) -> bool:
-    """A stray word among measurements is a mistake to report, but "5+" among 2, 3 and 4 is a category."""
-    if values.dtype.kind in "biufM":
-        return False
-    seen = Counter(values.tolist())
-    words = [times for value, times in seen.items() if not cells.is_number(value)]
-    if not words:
-        return False
-    numbers = [times for value, times in seen.items() if cells.word(value) is not None and cells.is_number(value)]
-    stray = sum(words) <= sum(numbers) / 3 and (len(numbers) > 12 or max(words) == 1)
-    return not stray
+def _is_bounded(values: Array) -> bool:
+    """As pixels, grades and shares are."""
+    values = values[~np.isnan(values)]
+    return bool(values.min() >= 0 and (values.max() == 1 or (values.max() <= 255 and not (values % 1).any())))
+
+
+def _outer_cuts(values: Array, origin: float) -> Array:
+    """Steps beyond the training range, so that ten and thirty times the usual give different bits."""
+    values = np.sort(values[~np.isnan(values)]).astype(np.float64)
+    if not len(values) or (np.count_nonzero(np.diff(values)) < 12 and not (values % 1).any()):
+        return np.empty(0)
+    trim = len(values) // 200
+    low, high = values[trim] + origin, values[-1 - trim] + origin
+    half = (high - low) / 2
+    below = low / 2 if low > 0 and low - half < low / 2 else low - half
+    parts = [[high + half], [below] if low else [], *(end * BEYOND for end in (max(high, 0), min(low, 0)) if end)]
+    return np.asarray((np.concatenate(parts) - origin).clip(-3e38, 3e38))
 
 
 def _extremes(rows: Array | Table, columns: list[Array]) -> tuple[Array, Array, Array]:
@@ -116,13 +143,18 @@ def _shared_levels(sample: list[Array], bits: int) -> Array:
     return np.asarray(low + (high - low) * (np.arange(bits) + 0.5) / (bits + 0.5))
 
 
-def _quantile_cuts(values: Array, bits: int, flag_bits: int) -> Array:
-    """A thermometer whose steps hold equally many rows. Each cut lies between two values that occur."""
+def _inner_cuts(values: Array, bits: int, flag_bits: int, evenness: float) -> Array:
+    """A thermometer whose steps hold equally many rows or, at an evenness of 1, are equally long."""
     distinct, times = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(distinct) < 2:
         return np.empty(0)
     between = narrow((distinct[:-1].astype(np.float64) + distinct[1:]) / 2)
     between = np.where(between > distinct[:-1], between, distinct[1:])
+    if evenness and (len(distinct) > 12 or (distinct % 1).any()):
+        ranks = (np.cumsum(times) - times / 2) / times.sum()
+        low, high = np.interp([0.02, 0.98], ranks, distinct)
+        places = evenness * ((distinct - low) / (high - low + 1e-300)).clip(0, 1) + (1 - evenness) * ranks
+        return narrow(np.interp((np.arange(bits) + 1) / (bits + 1), places, distinct).clip(between[0]))
     if len(between) <= bits:
         return np.repeat(between, min(bits // len(between), -(-flag_bits // len(between))))
     # One common value, such as 0, must not use up the steps.

@@ -24,6 +24,8 @@ class Target(NamedTuple):
 def _distinct(y: Any, rows: int) -> tuple[Array, Array]:
     """The sorted distinct labels, and which of them each row has."""
     labels = as_array(y, "the labels")
+    if labels.ndim == 0 and y is not None:  # one label for all
+        return _distinct(np.full(rows, labels), rows)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim != 1:
@@ -51,8 +53,6 @@ def is_unlabelled(label: object) -> bool:
 def fit_labels(y: Any, rows: int) -> tuple[Array, Array]:
     """The classes, and each row's class number."""
     classes, numbers = _distinct(y, rows)
-    if len(classes) < 2:
-        raise BitfinchError(f'every row has the label "{classes[0]}"; training needs two classes or more')
     if classes.dtype.kind == "f" and not np.isfinite(classes).all():
         raise BitfinchError("a label is infinite")
     if classes.dtype.kind == "U" and np.char.str_len(classes).max() > MAX_LABEL_LENGTH:

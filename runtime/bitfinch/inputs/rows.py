@@ -20,6 +20,14 @@ class Table(NamedTuple):
     def shape(self) -> tuple[int, int]:
         return len(self.columns[0]) if len(self.columns) else 0, len(self.columns)
 
+    def take(self, rows: Array) -> "Table":
+        return Table([column[rows] for column in self.columns], self.names)
+
+
+def take(x: Any, rows: Array) -> Any:
+    """Some rows of an array, a table, or what a source has made of raw input."""
+    return x[rows] if isinstance(x, np.ndarray) else x.take(rows)
+
 
 def as_rows(x: Any) -> Array | Table:
     """A numeric array (rows, ...) where that is what the rows are, else a table."""
@@ -89,6 +97,14 @@ def find_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int | None
             raise BitfinchError(f'{len(places)} columns are named "{name}"; rename all but one')
         found.append(places[0] if places else None)
     return found
+
+
+def require_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
+    places = find_columns(wanted, names)
+    if absent := [f'"{name}"' for name, place in zip(wanted, places, strict=True) if place is None]:
+        more = f" and {len(absent) - 5} more" if len(absent) > 5 else ""
+        raise BitfinchError(f"the model needs columns that the data lacks: {', '.join(absent[:5])}{more}")
+    return [place for place in places if place is not None]
 
 
 def describe_column(names: Sequence[str] | None, index: int) -> str:

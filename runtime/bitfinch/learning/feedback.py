@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bitfinch.errors import BitfinchError, CellError
+from bitfinch.inputs.encoder import Encoder
 from bitfinch.inputs.rows import as_array
 from bitfinch.kernels.arrays import Array
 
@@ -15,7 +16,7 @@ class Feedback(NamedTuple):
     id: int
     time: float  # seconds since 1970
     row: Any  # in the user's own units: a list of values, or a dictionary by column name
-    label: Any  # None if the feedback only says that `wrong` is wrong
+    label: Any  # None if the feedback only says that `wrong` is wrong, or that no class fits
     wrong: Any
     new_class: bool  # whether the base model lacked the class
     guarded: bool
@@ -27,12 +28,18 @@ class Feedback(NamedTuple):
         return self.reason is None
 
     @property
+    def none_of_these(self) -> bool:
+        return self.named_class is None
+
+    @property
     def named_class(self) -> Any:
         return self.wrong if self.label is None else self.label
 
 
-def plain_row(row: Any) -> Any:
+def plain_row(row: Any, encoder: Encoder) -> Any:
     """One example as JSON holds it. Learning reads this form, so that a replay meets the very same values."""
+    if encoder.source:
+        return encoder.source.plain(row)
     if hasattr(row, "columns"):
         if len(row) != 1:
             raise BitfinchError(f"feedback takes one row, not {len(row):,}")

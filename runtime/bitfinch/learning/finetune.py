@@ -7,6 +7,7 @@ import numpy as np
 
 from bitfinch.errors import checked_seed
 from bitfinch.inputs.labels import class_numbers, with_new_classes
+from bitfinch.inputs.rows import take
 from bitfinch.learning.adapter import Rows
 from bitfinch.learning.replay import balanced
 from bitfinch.learning.state import State
@@ -16,6 +17,7 @@ BATCH_ROWS, ROUND_STEPS = 32, 16
 PASSES, LEAST_STEPS, MOST_STEPS = 48, 64, 6000
 CAUTION = 3.0  # more new rows at once need more rehearsal
 MOST_HELD_ROUNDS = 3
+FAMILIARISED_VALUES = 1 << 21
 
 
 class HeldBackWarning(UserWarning):
@@ -25,6 +27,7 @@ class HeldBackWarning(UserWarning):
 def finetune(model: Model, x: Any, y: Any, seed: int = 0, *, new_classes: bool = False, guard: bool = True) -> Model:
     """A model that has learned these rows too. With `new_classes`, unknown labels are added after the old ones.
     With `guard`, learning stops with a warning where it would cost too much of the old accuracy."""
+    x, y = model.encoder.rows(x, y)
     state, rng = State(model, x, seed=checked_seed(seed)), np.random.default_rng([3, seed])
     bits = state.adapter.base.encode(x)
     labels = with_new_classes(model.labels, y, len(bits)) if new_classes else model.labels
@@ -47,4 +50,8 @@ def finetune(model: Model, x: Any, y: Any, seed: int = 0, *, new_classes: bool =
         if len(held) == MOST_HELD_ROUNDS:
             warnings.warn(f"fine-tuning stopped early: {reason}", HeldBackWarning, stacklevel=2)
             break
+    taught = np.flatnonzero(state.kept.head.best(bits) == classes)
+    taught = taught[:: 1 + len(taught) * model.encoder.inputs // FAMILIARISED_VALUES]
+    if len(taught):
+        state.familiarise(model.encoder.values(take(x, taught)), classes[taught])
     return state.model

@@ -12,6 +12,7 @@ PROBES = 1024
 MOST_LOSS = 0.04
 SIDE_SHARE = 0.4  # a side chain's probes have made-up margins, and show more loss than real rows do
 MOST_GROUPS = 10  # of classes; with few probes in each, their noise would add up to a loss
+LONE_MARGIN = 1.0
 SOFTNESS = 0.2  # of the median margin
 
 
@@ -22,7 +23,8 @@ class Guard:
     def __init__(self, base: Head, rehearsal: Rehearsal, rng: np.random.Generator) -> None:
         self._probes, self._classes = rehearsal.typical(PROBES, rng)
         margins = self._margins(base)
-        self._softness = SOFTNESS * float(median(np.abs(margins))) + 1e-9
+        alone = len(base.labels) == 1  # and so has no margins
+        self._softness = SOFTNESS * (LONE_MARGIN if alone else float(median(np.abs(margins)))) + 1e-9
         self._unit = (SIDE_SHARE if base.has_prior else 1) / len(margins)
         self._base_rightness = self.rightness(margins)
 

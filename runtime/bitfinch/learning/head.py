@@ -7,10 +7,8 @@ import numpy as np
 
 from bitfinch.errors import BitfinchError
 from bitfinch.inputs.values import ValueEncoder
-from bitfinch.kernels.arrays import Array, blocks, pack_bits
+from bitfinch.kernels.arrays import Array, blocks
 from bitfinch.model.chain import Chain, Tail
-from bitfinch.model.fusing import compile_program
-from bitfinch.model.graph import leading_to
 from bitfinch.model.model import Model
 from bitfinch.model.operations import Arrange, Operation, Threshold
 
@@ -21,8 +19,10 @@ class Head:
     """A row is uint64 words: the chain's input bits and then, if the front adds to the scores, that prior as floats."""
 
     def __init__(self, base: Model, chain: Chain | None = None, labels: Array | None = None) -> None:
-        if base.tail is None or len(base.tail.chain.weights) < 2 or len(base.labels) < 2:
-            raise BitfinchError("learning needs a model with a hidden layer and two classes or more")
+        if isinstance(base.encoder, ValueEncoder) and len(base.labels) < 2:
+            raise BitfinchError("learning needs an import with two classes or more")
+        if base.tail is None or len(base.tail.chain.weights) < 2:
+            raise BitfinchError("learning needs a model with a hidden layer")
         self.base, self.tail = base, base.tail
         self.chain, self.labels = chain or self.tail.chain, base.labels if labels is None else labels
         self.width, self.has_prior = self.chain.widths[0], self.tail.prior is not None
@@ -53,24 +53,14 @@ class Head:
         return np.asarray(self.scores(rows).argmax(axis=1)) if self.has_prior else self._network.best(rows)
 
     def encode(self, x: Any) -> Array:
-        encoder = self.base.encoder
-        return (
-            encoder.apply(self._through_front, x)
-            if isinstance(encoder, ValueEncoder)
-            else encoder.encode(x, self.base.threads)
-        )
+        return self.base.encoder.apply(self.encode_values, x)
 
-    @cached_property
-    def _front(self) -> list[Any]:
-        numbers = [number for number in (self.tail.bits, self.tail.prior) if number is not None]
-        parts = (leading_to(self.tail.front, number) for number in numbers)
-        return [compile_program(self.base.encoder.columns, part, self.base.threads) for part in parts]
-
-    def _through_front(self, x: Array) -> Array:
+    def encode_values(self, values: Array) -> Array:
+        """From rows as the kernel reads them."""
         step, rows = max(1, ENCODED_VALUES // self.width), []
-        for part in np.split(x, range(step, len(x), step)):
-            signs, *prior = (program.scores(part) for program in self._front)
-            rows.append(self.rows(pack_bits(signs > 0), *prior) if prior else pack_bits(signs > 0))
+        for part in np.split(values, range(step, len(values), step)) if self.tail.front else [values]:
+            bits = self.base.chain_bits(part)
+            rows.append(self.rows(bits, self.base.front[1].scores(part)) if self.has_prior else bits)
         return np.concatenate(rows)
 
     @cached_property

@@ -38,10 +38,10 @@ class Journal:
 
     def learn(self, feedback: Feedback) -> Feedback:
         self._state = state = self._state or State(self._base, [feedback.row])
-        row = on_row(state.adapter.base.encode, feedback.row)
+        values = on_row(self._base.encoder.values, feedback.row)
         self.unsaved += 1
         return feedback._replace(
-            reason=state.learn(row, feedback.named_class, feedback.label is None, feedback.guarded)
+            reason=state.learn(values, feedback.named_class, feedback.label is None, feedback.guarded)
         )
 
     def practise(self, guarded: bool) -> bool:

@@ -51,21 +51,28 @@ class Learner:
 
     @property
     def model(self) -> Model:
-        """The base with all published feedback. It can be saved and shared: it stores no rows."""
+        """The base with all published feedback. It can be saved and shared: its file holds no rows."""
         return self._model
 
     def predict(self, x: Any) -> Array:
         return self._model.predict(x)
 
-    def feedback(self, row: Any, label: Any = None, *, wrong: Any = None, new_class: bool = False) -> Feedback:
-        """Learn that one example has this `label`, or only that the answer `wrong` is wrong.
+    def feedback(
+        self, row: Any, label: Any = None, *, wrong: Any = None, new_class: bool = False, none_of_these: bool = False
+    ) -> Feedback:
+        """Learn that one example has this `label`, or only that the answer `wrong` is wrong, or that no class fits.
         When this returns, the feedback is on disk and, if `published`, in `model`."""
-        if (label is None) == (wrong is None) or (new_class and label is None):
-            raise BitfinchError("feedback needs either label= or wrong=, and a new class needs label=")
-        row = plain_row(row)
+        if (label is not None) + (wrong is not None) + bool(none_of_these) != 1 or (new_class and label is None):
+            raise BitfinchError(
+                "feedback needs either label= or wrong= or none_of_these=, and a new class needs label="
+            )
+        if none_of_these:
+            self.base.check_knows_usual()
+        row = plain_row(row, self.base.encoder)
         on_row(self.base.scores, row)
         with self._turn() as journal:
-            named, is_new = self._resolve(journal, wrong if label is None else label, new_class)
+            named = wrong if label is None else label
+            named, is_new = (None, False) if none_of_these else self._resolve(journal, named, new_class)
             label, wrong = (None, named) if label is None else (named, None)
             given = Feedback(0, time.time(), row, label, wrong, is_new, self._guard)
             with self._changing():
@@ -137,7 +144,7 @@ class Learner:
         self._snapshot(SNAPSHOT_ON_CLOSE)
         with suppress(BitfinchError), self._turn() as journal:  # this only spares readers a replay
             if journal.last_id and not journal.practised and not self._profile.published():
-                self._profile.put_published(journal.model.replace(learning=None).to_bytes())
+                self._profile.put_published(journal.model.to_bytes(private=True))
         with self._lock:
             self._closed, self._journal = True, None
             self._profile.close()
@@ -229,7 +236,9 @@ class Learner:
             for feedback in profile.scan():
                 try:
                     on_row(self.base.scores, feedback.row)
-                    if find_labels(labels, [feedback.named_class])[0] < 0 and not feedback.new_class:
+                    if feedback.none_of_these:
+                        self.base.check_knows_usual()
+                    elif find_labels(labels, [feedback.named_class])[0] < 0 and not feedback.new_class:
                         raise BitfinchError(unknown_label(feedback.named_class, labels))
                 except BitfinchError as error:
                     raise BitfinchError(f"feedback {feedback.id} does not fit this model: {error}") from None

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from contextlib import closing
-from dataclasses import fields
+from dataclasses import asdict, fields
 
 import numpy as np
 
@@ -22,6 +22,8 @@ def identity(model: Model) -> str:
         sorted(encoder.vocabularies.items()),
         sorted(encoder.origins.items()),
     ]
+    words += [sorted(encoder.texts.items())] if encoder.texts else []
+    words += [asdict(encoder.source)] if encoder.source else []
     parts: list[object] = [words, encoder.levels, encoder.cut_counts, encoder.cuts, encoder.missing]
     for operation in model.operations:  # a setting that a later version adds does not count while at its default
         values = ((getattr(operation, field.name), field.default) for field in fields(operation))
@@ -48,7 +50,8 @@ def personalised(base: Model, path: FilePath) -> Model:
             return base
         if content := profile.published():
             try:
-                return from_bytes(content, base.threads).replace(learning=base.learning, target=base.target)
+                model = from_bytes(content, base.threads)
+                return model.replace(learning=model.learning or base.learning, target=base.target)
             except BitfinchError as error:
                 raise profile.damaged(error) from None
         from bitfinch.learning.journal import Journal  # slow to import, and seldom needed here

@@ -56,6 +56,8 @@ def learnable(model: Model, x: Any) -> Model:
 def for_inference(model: Model) -> Model:
     """Without the learning section, and without a side chain that has learned nothing."""
     tail = model.tail
+    if len(model.labels) == 1 and model.learning:  # whose only answer is its unfamiliarity
+        return model
     if tail and tail.prior is not None and list(tail.chain.widths[1:-1]) == [2 * PAIRS] and not tail.chain.bias.any():
         chain = tail.chain
         votes = unpack_bits(chain.weights[1], 2 * PAIRS).T

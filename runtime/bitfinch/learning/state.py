@@ -1,6 +1,7 @@
 """All that a sequence of feedback makes of a model. The same sequence always makes the same state."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +42,7 @@ class State:
         self.adapter = adapter = Adapter(head, rng)
         self._guard = Guard(head, adapter.rehearsal, rng)
         self.count = self._practised = 0
+        self._known = base.learning.familiarity if base.learning else None
         bits, allowed = adapter.rehearsal.sample(1, rng)[:0], np.empty((0, len(base.labels)), np.uint8)
         if snapshot:
             facts, tensors = container.unpack(snapshot, KIND, VERSION)
@@ -48,23 +50,30 @@ class State:
             outputs, bits = (tensors[name].copy().view(np.uint64) for name in ("outputs", "bits"))
             adapter.set_outputs(read_labels(facts["labels"]), outputs, tensors["scale"].copy(), tensors["bias"].copy())
             adapter.restore(tensors["logits"])
+            if self._known:
+                denied = tensors["denied"].copy().view(np.uint64) if "denied" in tensors else None
+                self._known = replace(self._known, taught=tensors["taught"], denied=denied)
         self._replay = Replay(bits, allowed, head.width)
         self.kept = self._outcome()
-        self._published = None if snapshot else self.kept.head, base
+        self._published = None if snapshot else self.kept.head, self._known, base
 
     @property
     def model(self) -> Model:
-        """It has the base's learning section, so it says nothing of the rows that were learned."""
-        head = self.kept.head
-        if head is not self._published[0]:
-            self._published = head, self._base.replace(operations=head.operations(), labels=head.labels)
-        return self._published[1]
+        """It has the base's summary, so what is saved of it holds none of the rows that were learned."""
+        head, known, learning = self.kept.head, self._known, self._base.learning
+        if head is not self._published[0] or known is not self._published[1]:
+            learning = learning and learning.with_familiarity(known)
+            model = self._base.replace(operations=head.operations(), labels=head.labels, learning=learning)
+            self._published = head, known, model
+        return self._published[2]
 
     def snapshot(self) -> bytes:
         head, replay = self.kept.head, self._replay
         facts = {"count": self.count, "practised": self._practised, "labels": write_labels(head.labels)}
         outputs = {"outputs": head.chain.weights[-1].view(np.uint8), "scale": head.chain.scale}
         rest = {"bias": head.chain.bias, "bits": replay.bits.view(np.uint8), "allowed": replay.allowed}
+        if known := self._known:
+            rest |= {"taught": known.taught} | ({} if known.denied is None else {"denied": known.denied.view(np.uint8)})
         return container.pack(KIND, VERSION, facts, {"logits": self.kept.logits} | outputs | rest)
 
     def _outcome(self) -> Outcome:
@@ -88,10 +97,29 @@ class State:
         self._replay.add_class()
         self.kept = self._outcome()
 
-    def learn(self, row: Array, label: Any, is_wrong: bool, guarded: bool) -> str | None:
-        """Take one encoded row, (1, words); an unknown label is a new class. If it is held back, returns why."""
-        adapter, replay = self.adapter, self._replay
+    def familiarise(self, values: Array, classes: Array) -> None:
+        """Rows that have been taught are no longer unfamiliar. `values` are as the kernel reads them."""
+        if self._known and self._base.learning:
+            bits, width = self._base.chain_bits(values), self.kept.head.width
+            distances, typical = self._base.learning.clusters.measure(bits)
+            known = self._known.with_taught(self._known.parts(values, distances), classes)
+            self._known = known.without_denied(bits, typical, width)
+
+    def _deny(self, row: Array) -> None:
+        """The weights stay as they are: lowering one class would raise the others."""
+        self._replay.supersede(
+            row, np.zeros(len(self.adapter.labels), np.uint8), SAME_ROW * self.adapter.usual_distance
+        )
+        self._known = self._known and self._known.with_denied(self.kept.head.bits(row))
+
+    def learn(self, values: Array, label: Any, is_wrong: bool, guarded: bool) -> str | None:
+        """Take one row as the kernel reads it. An unknown label is a new class, and None is "none of these".
+        If it is held back, returns why."""
+        adapter, replay, row = self.adapter, self._replay, self.adapter.base.encode_values(values)
         self.count += 1
+        if label is None or (is_wrong and adapter.labels.tolist() == [label]):
+            self._deny(row)
+            return None
         (number,) = find_labels(adapter.labels, [label])
         if number < 0 and is_wrong:  # the class went with the feedback that brought it
             return None
@@ -114,6 +142,8 @@ class State:
         reason = self.attempt(steps, guarded)
         if reason is None:  # replaying a row that was held back would get every later update held back too
             replay.add(row, allowed)
+            if allowed.sum() == 1:
+                self.familiarise(values, np.flatnonzero(allowed))
         return reason
 
     def _is_convinced(self, row: Array, allowed: Array) -> bool:

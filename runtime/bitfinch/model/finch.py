@@ -1,25 +1,33 @@
 """A model's parts as the structure and tensors of a .finch file, and back."""
 
+from dataclasses import asdict
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from bitfinch.inputs.encoder import Encoder
 from bitfinch.inputs.labels import MAX_CLASSES, MAX_LABEL_LENGTH, Target
+from bitfinch.inputs.source import Source
 from bitfinch.inputs.values import ValueEncoder
 from bitfinch.kernels.arrays import Array
 from bitfinch.model import container
+from bitfinch.model.familiarity import Familiarity
 from bitfinch.model.memory import LearningSection, Summary
 from bitfinch.model.operations import Operation
 from bitfinch.model.stored_operations import read_operation, write_operation
 
-KIND, VERSION = "bitfinch model", 1
+KIND, VERSION = "bitfinch model", 2
 MAX_OUTPUTS = 1 << 20
 _ENCODER_TENSORS: dict[str, type[np.generic]] = {
     "levels": np.float32,
     "cut_counts": np.uint16,
     "cuts": np.float32,
     "missing": np.uint32,
+}
+_FAMILIARITY_TENSORS: dict[str, type[np.generic]] = {
+    "columns": np.uint32,
+    "shapes": np.float16,
+    **dict.fromkeys(("ranges", "units", "shape_limits", "limits", "taught"), np.float32),
 }
 _LABEL_TYPES = {"bool", "str", *(f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64))}
 T = TypeVar("T")
@@ -33,13 +41,13 @@ class Parts(NamedTuple):
     target: Target | None
 
 
-def to_bytes(parts: Parts) -> bytes:
+def to_bytes(parts: Parts, private: bool) -> bytes:
     tensors: dict[str, Array] = {}
     structure = {
         "encoder": write_encoder(parts.encoder, tensors),
         "operations": [write_operation(one, f"{number}.", tensors) for number, one in enumerate(parts.operations, 1)],
         "labels": write_labels(parts.labels),
-        "learning": parts.learning and _write_learning(parts.learning, tensors),
+        "learning": parts.learning and _write_learning(parts.learning, tensors, private),
         "target": parts.target,
     }
     return container.pack(KIND, VERSION, structure, tensors)
@@ -81,7 +89,22 @@ def write_encoder(encoder: Encoder, tensors: dict[str, Array]) -> dict[str, Any]
     tensors |= {f"encoder.{name}": getattr(encoder, name) for name in _ENCODER_TENSORS if len(getattr(encoder, name))}
     if isinstance(encoder, ValueEncoder):
         return {"shape": encoder.shape, "takes_integers": encoder.takes_integers}
-    return {name: getattr(encoder, name) for name in ("shape", "names", "vocabularies", "origins")}
+    entry = {name: getattr(encoder, name) for name in ("shape", "names", "vocabularies", "origins")}
+    entry |= {"texts": encoder.texts} if encoder.texts else {}
+    return entry | ({encoder.source.kind: asdict(encoder.source)} if encoder.source else {})
+
+
+def _read_source(entry: dict[str, Any]) -> Source | None:
+    """Imported when needed, so that other models start faster."""
+    if "windows" in entry:
+        from bitfinch.inputs.windows import Windows
+
+        return Windows(**entry["windows"])
+    if "pictures" in entry:
+        from bitfinch.inputs.pictures import Pictures
+
+        return Pictures(**entry["pictures"])
+    return None
 
 
 def read_encoder(entry: dict[str, Any], tensors: Tensors) -> Encoder:
@@ -92,6 +115,8 @@ def read_encoder(entry: dict[str, Any], tensors: Tensors) -> Encoder:
         names=None if entry["names"] is None else _all_typed(entry["names"], str),
         vocabularies={int(key): _all_typed(words, str) for key, words in _typed(entry["vocabularies"], dict).items()},
         origins={int(key): _typed(origin, float) for key, origin in _typed(entry["origins"], dict).items()},
+        texts={int(key): _typed(buckets, int) for key, buckets in _typed(entry.get("texts", {}), dict).items()},
+        source=_read_source(entry),
         **{name: tensors.vector(f"encoder.{name}", dtype) for name, dtype in _ENCODER_TENSORS.items()},
     )
 
@@ -120,7 +145,7 @@ def read_target(entry: list[Any], columns: int) -> Target:
     return Target(None if name is None else _typed(name, str), position)
 
 
-def _write_learning(learning: LearningSection, tensors: dict[str, Array]) -> dict[str, Any]:
+def _write_learning(learning: LearningSection, tensors: dict[str, Array], private: bool) -> dict[str, Any]:
     tensors |= {f"learning.input_mean.{i}": mean.astype(np.float16) for i, mean in enumerate(learning.input_means)}
     tensors |= {f"learning.deviation.{i}": values.astype(np.float32) for i, values in enumerate(learning.deviations)}
     summary = learning.summary
@@ -130,6 +155,10 @@ def _write_learning(learning: LearningSection, tensors: dict[str, Array]) -> dic
         "learning.classes": summary.classes.astype(np.uint16),
         "learning.sizes": summary.sizes.astype(np.uint32),
     }
+    if known := learning.familiarity:
+        tensors |= {f"familiar.{name}": getattr(known, name) for name in _FAMILIARITY_TENSORS}
+        if private and known.denied is not None:
+            tensors["familiar.denied"] = known.denied.view(np.uint8)
     return {"layers": len(learning.input_means), "softmax_scale": learning.softmax_scale}
 
 
@@ -141,4 +170,16 @@ def _read_learning(entry: dict[str, Any], tensors: Tensors) -> LearningSection:
     shape = len(classes), len(means[0])
     shares = np.stack([pairs & 15, pairs >> 4], axis=1).ravel()[: shape[0] * shape[1]].reshape(shape)
     summary = Summary(shares, classes, tensors.vector("learning.sizes", np.uint32))
-    return LearningSection(means, deviations, _typed(entry["softmax_scale"], float), summary)
+    return LearningSection(
+        means, deviations, _typed(entry["softmax_scale"], float), summary, _read_familiarity(tensors)
+    )
+
+
+def _read_familiarity(tensors: Tensors) -> Familiarity | None:
+    if "familiar.limits" not in tensors:
+        return None
+    parts = {name: tensors[f"familiar.{name}"] for name in _FAMILIARITY_TENSORS}
+    if any(parts[name].dtype != dtype for name, dtype in _FAMILIARITY_TENSORS.items()):
+        raise ValueError("a tensor of what is familiar has the wrong type")
+    denied = tensors.get("familiar.denied")
+    return Familiarity(**parts, denied=None if denied is None else denied.copy().view(np.uint64))

@@ -1,12 +1,14 @@
-"""A model's learning section: what fine-tuning needs and inference does not."""
+"""A model's learning section: what fine-tuning and `unfamiliarity` need, and scores do not."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from bitfinch.errors import BitfinchError
 from bitfinch.kernels.arrays import Array
+from bitfinch.model.familiarity import Clusters, Familiarity
 
 SHARE_STEPS = 15  # a cluster's mean bit is kept in 4 bits
 
@@ -26,8 +28,21 @@ class LearningSection:
     deviations: Sequence[Array]  # of each hidden neuron's sum
     softmax_scale: float  # turns scores into log odds
     summary: Summary
+    familiarity: Familiarity | None = None
 
-    def check(self, widths: Sequence[int]) -> None:
+    @cached_property
+    def clusters(self) -> Clusters:
+        """The summary's, or if it has none the mean input."""
+        shares, mean = self.summary.shares, self.input_means[0].astype(np.float32)
+        return Clusters(shares if len(shares) else np.rint((mean[None] + 1) * (SHARE_STEPS / 2)).astype(np.uint8))
+
+    def with_familiarity(self, familiarity: Familiarity | None) -> "LearningSection":
+        other = replace(self, familiarity=familiarity)
+        if familiarity:  # learning asks at each feedback, and the clusters stay the same
+            vars(other)["clusters"] = self.clusters
+        return other
+
+    def check(self, inputs: int, widths: Sequence[int]) -> None:
         summary = self.summary
         if not (
             [mean.shape for mean in self.input_means] == [(width,) for width in widths[:-1]]
@@ -39,5 +54,6 @@ class LearningSection:
             and summary.classes.shape == summary.sizes.shape == (len(summary.classes),)
             and (summary.classes < widths[-1]).all()
             and (summary.sizes > 0).all()
+            and (self.familiarity is None or self.familiarity.fits(inputs, widths[0]))
         ):
             raise BitfinchError("the learning section does not fit the layers")

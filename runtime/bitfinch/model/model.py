@@ -1,7 +1,8 @@
 """A trained network, ready to run."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,13 +11,21 @@ from bitfinch.files import FilePath, write_atomically
 from bitfinch.inputs.encoder import Encoder
 from bitfinch.inputs.labels import Target
 from bitfinch.inputs.values import ValueEncoder
-from bitfinch.kernels.arrays import Array
+from bitfinch.kernels.arrays import Array, pack_bits
 from bitfinch.kernels.native import BadValueError, thread_count
 from bitfinch.kernels.network import Runner
 from bitfinch.model import container, finch, graph
 from bitfinch.model.chain import Chain, find_tail
 from bitfinch.model.memory import LearningSection
 from bitfinch.model.operations import Linear, Normalise, Operation
+
+ANSWERED_VALUES = 1 << 17  # at once; with many classes, all rows' scores would not fit in memory
+
+
+class Answers(NamedTuple):
+    best: Array  # indices into the model's labels
+    confidence: Array  # that label's probability
+    unfamiliarity: Array  # NaN if the model does not know what is usual
 
 
 class Model:
@@ -42,7 +51,7 @@ class Model:
         if labels.shape != (self.tensors[-1].size,) or len(set(labels.tolist())) != len(labels):
             raise BitfinchError("each output needs a label of its own")
         if learning:
-            learning.check(self.chain.widths)
+            learning.check(encoder.inputs, self.chain.widths)
         self.network: Runner
         if not is_bits:
             from bitfinch.model.fusing import compile_program  # most models start faster without it
@@ -81,14 +90,59 @@ class Model:
         return self.encoder.apply(kernel, x)
 
     def probabilities(self, x: Any) -> Array:
-        """The softmax of the scores, unless they are probabilities already."""
+        """The softmax of the scores, unless they are probabilities already. `train` calibrates them."""
         return self.softmax(self.scores(x))
 
     def softmax(self, scores: Array) -> Array:
         last = self.operations[-1] if self.operations else None
         if isinstance(last, Normalise) and last.function != "log softmax":
             return np.asarray(scores / scores.sum(axis=1, keepdims=True))
-        return softmax(scores * np.float32(self.learning.softmax_scale if self.learning else 1))
+        is_import = self.learning and isinstance(self.encoder, ValueEncoder)  # a trained model's scores are log odds
+        return softmax(scores * np.float32(self.learning.softmax_scale) if self.learning and is_import else scores)
+
+    def unfamiliarity(self, x: Any) -> Array:
+        """float (rows,); above 1 means "never seen the like"."""
+        self.check_knows_usual()
+        return self.answers(x).unfamiliarity
+
+    def check_knows_usual(self) -> None:
+        if not (self.learning and self.learning.familiarity):
+            raise BitfinchError("this model does not know what is usual; bitfinch.remember(model, x) tells it")
+
+    def answers(self, x: Any) -> Answers:
+        """All three in one pass over the rows."""
+        best, confidence, unfamiliarity = self.encoder.apply(self._answers, x).T
+        return Answers(best.astype(np.intp), confidence, unfamiliarity)
+
+    def _answers(self, values: Array) -> Array:
+        answers, learning = np.full((len(values), 3), np.nan), self.learning
+        step = max(1, ANSWERED_VALUES // max(len(self.labels), self.encoder.inputs // 4, 32))
+        for part in (slice(start, start + step) for start in range(0, len(values), step)):
+            scores = self.network.scores(values[part])
+            answers[part, 0], answers[part, 1] = scores.argmax(axis=1), self.softmax(scores).max(axis=1)
+            if learning and (known := learning.familiarity):
+                bits = self.chain_bits(values[part])
+                distances, typical = learning.clusters.measure(bits)
+                odd = np.exp(known.judge(known.parts(values[part], distances), scores).clip(max=60))
+                denied = known.denial(bits, typical, self.chain.widths[0]).max(axis=1, initial=0)
+                answers[part, 2] = np.where(denied > 1, np.maximum(odd, denied), odd)
+        return answers
+
+    def chain_bits(self, values: Array) -> Array:
+        """The chain's packed input, for rows as the kernel reads them."""
+        if isinstance(self.encoder, ValueEncoder):
+            return pack_bits(self.front[0].scores(values) > 0)
+        return self.encoder.tests.encode(values, self.threads)
+
+    @cached_property
+    def front(self) -> list[Runner]:
+        """In an import, what gives the chain's input and, if there is one, the prior."""
+        from bitfinch.model.fusing import compile_program
+
+        assert self.tail
+        numbers = [number for number in (self.tail.bits, self.tail.prior) if number is not None]
+        parts = (graph.leading_to(self.tail.front, number) for number in numbers)
+        return [compile_program(self.encoder.columns, part, self.threads) for part in parts]
 
     @property
     def layers(self) -> dict[int, Linear]:
@@ -116,14 +170,15 @@ class Model:
         merged: dict[str, Any] = {**self.parts._asdict(), "threads": self.threads, **parts}
         return Model(**merged)
 
-    def to_bytes(self) -> bytes:
-        return finch.to_bytes(self.parts)
+    def to_bytes(self, private: bool = False) -> bytes:
+        """Only with `private` does it hold the rows that were said to be "none of these"."""
+        return finch.to_bytes(self.parts, private)
 
     def save(self, path: FilePath) -> None:
         write_atomically(path, self.to_bytes())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return from_bytes, (self.to_bytes(), self.threads)  # lets copy and multiprocessing carry a model
+        return from_bytes, (self.to_bytes(private=True), self.threads)  # lets copy and multiprocessing carry a model
 
     def __repr__(self) -> str:
         return f"<bitfinch.Model {'-'.join(map(str, self.widths))}>"

@@ -30,10 +30,10 @@ class Blender:
 class Examples:
     """`rows` says which of the encoded rows are for training."""
 
-    def __init__(self, bits: Array, classes: Array, class_count: int, rows: Array, blender: Blender) -> None:
+    def __init__(self, bits: Array, classes: Array, class_weights: Array, rows: Array, blender: Blender) -> None:
         self._bits, self._classes, self.rows, self._blender = bits, classes, rows, blender
-        self._one_hot = np.eye(class_count, dtype=np.uint8)
-        self._importance = np.ones(BATCH_ROWS, np.float32)
+        self._one_hot = np.eye(len(class_weights), dtype=np.uint8)
+        self._weights = class_weights.astype(np.float32)
         self.fitness = np.full(len(bits), -np.inf, np.float32)  # of each row, when it was last seen
         self.learned_share = 0.0
 
@@ -53,7 +53,8 @@ class Examples:
     def batch(self, rows: Array, rng: np.random.Generator) -> Batch:
         bits = self._bits.take(rows, axis=0)
         self._blender.blend(bits, bits[::-1], rng)
-        return Batch(bits, self._one_hot.take(self._classes[rows], axis=0), self._importance[: len(rows)])
+        classes = self._classes[rows]
+        return Batch(bits, self._one_hot.take(classes, axis=0), self._weights[classes])
 
 
 def mean_input(bits: Array, width: int) -> Array:
@@ -62,12 +63,3 @@ def mean_input(bits: Array, width: int) -> Array:
     step = max(1, (1 << 20) // width)
     parts = (unpack_bits(spread[start : start + step], width) for start in range(0, len(spread), step))
     return np.asarray(sum(part.sum(axis=0, dtype=np.uint16) for part in parts) * (2 / len(spread)) - 1)
-
-
-def hold_out(classes: Array, share: float, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The training rows and the held-out rows. Each class gives up its share, rounded down."""
-    order = rng.permutation(len(classes)).astype(np.int32)
-    order = order[np.argsort(classes[order].astype(np.uint16), kind="stable")]
-    sizes = np.bincount(classes)
-    held = np.arange(len(order)) < np.repeat(np.cumsum(sizes) - sizes + (sizes * share).astype(int), sizes)
-    return np.sort(order[~held]), np.sort(order[held])

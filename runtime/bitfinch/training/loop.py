@@ -26,6 +26,7 @@ class Progress:
     seconds: float
     finished: bool = False
     interrupted: bool = False
+    cross_validated: bool = False  # whether it is the score of briefer runs that each left some of the rows out
 
     def __str__(self) -> str:
         stage = "stopped" if self.interrupted else "done" if self.finished else f"{self.done:.0%}"
@@ -33,7 +34,10 @@ class Progress:
 
     @property
     def result(self) -> str:
-        return f"accuracy {self.accuracy:.2%} on {len(self.rows):,} {'held-out' if self.held_out else 'training'} rows"
+        if len(self.model.labels) == 1:
+            return "one class, so it tells familiar from unfamiliar"
+        kind = "cross-validated" if self.cross_validated else "held-out" if self.held_out else "training"
+        return f"accuracy {self.accuracy:.2%} on {len(self.rows):,} {kind} rows"
 
 
 class ProgressPrinter:
@@ -70,16 +74,18 @@ class Method(Protocol):
 class Judge:
     """Keeps the newest model, unless an older one was clearly better. A small lead is more often luck than merit."""
 
-    def __init__(self, bits: Array, classes: Array, rows: Array, held_out: bool) -> None:
+    def __init__(self, bits: Array, classes: Array, class_weights: Array, rows: Array, held_out: bool) -> None:
         self._bits, self._classes, self._rows, self._held_out = bits[rows], classes[rows], rows, held_out
+        self._weights = class_weights[self._classes] / class_weights[self._classes].sum()
         self._record = 0.0
         self._kept: tuple[Model, float] | None = None
 
     def consider(self, model: Model, done: float, seconds: float) -> Progress:
-        accuracy = float((model.network.best(self._bits) == self._classes).mean())
-        self._record = record = max(self._record, accuracy)
-        if not self._kept or accuracy >= record - 1.5 * math.sqrt(record * (1 - record) / len(self._rows)):
-            self._kept = model, accuracy
+        right = model.network.best(self._bits) == self._classes
+        merit = min(float(self._weights[right].sum()), 1)
+        self._record = record = max(self._record, merit)
+        if not self._kept or merit >= record - 1.5 * math.sqrt(record * (1 - record) * (self._weights**2).sum()):
+            self._kept = model, float(right.mean())
         return Progress(*self._kept, self._rows, self._held_out, min(done, 1), seconds)
 
 

@@ -11,9 +11,9 @@ USUAL_WORK = 5e12  # rows seen x weights: some 15 s on two desktop cores
 MEMBERS = 128
 
 
-def held_out_share(rows: int) -> float:
+def held_out_share(rows: int, has_groups: bool) -> float:
     """A small table cannot spare rows, and a few dozen would measure nothing."""
-    return min(0.1, 5000 / rows) if rows >= 1000 else 0.0
+    return min(0.1, 5000 / rows) if rows >= 1000 or has_groups else 0.0
 
 
 def hidden_widths(rows: int, inputs: int, classes: int) -> tuple[int, ...]:
@@ -49,4 +49,4 @@ def threshold_noise(learned: float, done: float) -> float:
 
 
 def blended_share(rows: int) -> float:
-    return min(0.25, 15 / math.sqrt(rows))
+    return min(0.25 + 0.1 * min(1, 100 / rows), 15 / math.sqrt(rows))
