@@ -27,6 +27,7 @@ from bitfinch.model.operations import (
     Threshold,
     sources,
 )
+from bitfinch_converters.exportable import exportable
 
 _TYPES = {"float32": "float", "float64": "double", "int32": "int32_t", "uint32": "uint32_t", "uint8": "uint8_t"}
 _TEMPLATE = """\
@@ -119,6 +120,7 @@ class _Writer:
 
 def to_c(model: Model, path: FilePath) -> None:
     """Every name in the file starts with the file's own, such as `digits_predict` in digits.h."""
+    model = exportable(model)
     writer, encoder = _Writer(), model.encoder
     writer.declare("char *const", [_text(label) for label in model.labels.tolist()], "MODEL_labels")
     (_graph if isinstance(encoder, ValueEncoder) else _chain)(writer, model)

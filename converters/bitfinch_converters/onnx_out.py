@@ -27,6 +27,7 @@ from bitfinch.model.operations import (
     Pool,
     Threshold,
 )
+from bitfinch_converters.exportable import exportable
 
 OPSET, IR_VERSION = 19, 9  # the first in which a mean pool has dilations
 # Importing reads these, to give back the encoder and the labels as they were.
@@ -59,6 +60,7 @@ class _Graph:
 
 def to_onnx(model: Model, path: FilePath) -> None:
     """The input is `x`, and `words` if the model has text columns. The outputs are `scores` and `label`."""
+    model = exportable(model)
     node, encoder, tensors = _Graph(), model.encoder, dict[str, Array]()
     interface = {"encoder": finch.write_encoder(encoder, tensors), "labels": finch.write_labels(model.labels)}
     packed = container.pack(INTERFACE_KIND, finch.VERSION, interface | {"target": model.target}, tensors)

@@ -25,13 +25,30 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
+def add_plot(parser: ArgumentParser) -> None:
+    purpose = "draw recall and confusion to a .png, .svg or .pdf file (default: the model's name with .png)"
+    parser.add_argument("--plot", nargs="?", const="", metavar="FILE", help=purpose)
+
+
+def check_plot(arguments: Namespace, model: str, *inputs: str | None) -> None:
+    if arguments.plot is not None:
+        from bitfinch_cli.scoring import plotting_library
+
+        arguments.plot = arguments.plot or os.path.splitext(model)[0] + ".png"
+        check_output(arguments.plot, model, *inputs)
+        plotting_library(arguments.plot)
+
+
 def add_output(parser: ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="where to save the model")
 
 
-def add_data(parser: ArgumentParser, required: bool = True) -> None:
-    forms = "a CSV or TSV table (- for standard input), or an .npz file"
+def add_data(parser: ArgumentParser, required: bool = True, labelled: bool = True) -> None:
+    forms = "a CSV or TSV table (- for standard input), an .npz file, a picture, or a folder of pictures by class"
     parser.add_argument("data", nargs=None if required else "?", metavar="DATA", help=forms)
+    if labelled:
+        parser.add_argument("--label", help="the label of all rows, where DATA has none")
+    parser.add_argument("--rate", type=float, metavar="HZ", help="the samples a second of a series without time stamps")
     add_table_options(parser)
 
 
@@ -60,4 +77,4 @@ def check_output(output: str, *inputs: str | None) -> None:
         raise BitfinchError(f"cannot write {output}: it must be a file in a folder that exists and is writable")
     for path in inputs:
         if path and os.path.exists(path) and os.path.exists(output) and os.path.samefile(path, output):
-            raise BitfinchError(f"the output would overwrite {path}; give -o another name")
+            raise BitfinchError(f"the output would overwrite {path}; choose another name")

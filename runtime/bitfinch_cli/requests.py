@@ -1,6 +1,7 @@
 """The JSON lines that `bitfinch learn` reads and writes. docs/learning.md gives the schema."""
 
 import json
+import math
 from collections import Counter
 from typing import Any
 
@@ -11,10 +12,11 @@ FORMS = """\
   {"row": ROW}                    predict
   {"row": ROW, "label": LABEL}    the right answer; add "new_class": true for a new one
   {"row": ROW, "wrong": LABEL}    only that this answer is wrong
+  {"row": ROW, "none_of_these": true}
   {"relabel": ID, "label": LABEL}   {"forget": ID}   {"undo": true}   {"reset": true}
   {"list": true}   {"practice": SECONDS}"""
 _FURTHER_KEYS = {
-    "row": {"label", "wrong", "new_class"},
+    "row": {"label", "wrong", "new_class", "none_of_these"},
     "relabel": {"label", "new_class"},
     **{action: set() for action in ("forget", "undo", "reset", "list", "practice")},
 }
@@ -61,18 +63,18 @@ def _action(request: dict[str, Any]) -> str:
         raise BitfinchError(f'"{key}" does not go with "{action}"')
     if action in _ONLY_TRUE and request[action] is not True:
         raise BitfinchError(f'"{action}" must be true')
-    if not isinstance(request.get("new_class", False), bool):
-        raise BitfinchError('"new_class" must be true or false')
+    for key in ("new_class", "none_of_these"):
+        if not isinstance(request.get(key, False), bool):
+            raise BitfinchError(f'"{key}" must be true or false')
     return action
 
 
 def _carry_out(learner: Learner, action: str, request: dict[str, Any]) -> dict[str, Any]:
     value = request.pop(action)
     match action:
-        case "row" if request:
-            return outcome(learner.feedback(value, **request)) | _prediction(learner, value)
         case "row":
-            return _prediction(learner, value)
+            row = plain_row(value, learner.base.encoder)
+            return (outcome(learner.feedback(row, **request)) if request else {}) | _prediction(learner, row)
         case "relabel":
             return outcome(learner.relabel(value, request.pop("label", None), **request))
         case "forget" | "undo":
@@ -82,7 +84,7 @@ def _carry_out(learner: Learner, action: str, request: dict[str, Any]) -> dict[s
             return {}
         case "practice":
             return {"improvements": learner.practice(value)}
-    listed = ("time", "row", "label", "wrong")
+    listed = ("time", "row", "label", "wrong", "none_of_these")
     return {"feedback": [_standard(outcome(one) | {name: getattr(one, name) for name in listed}) for one in learner]}
 
 
@@ -92,10 +94,11 @@ def outcome(feedback: Feedback) -> dict[str, Any]:
 
 def _prediction(learner: Learner, row: Any) -> dict[str, Any]:
     model = learner.model
-    scores = on_row(model.scores, plain_row(row, model.encoder))
+    (best,), (confidence,), (unfamiliarity,) = on_row(model.answers, row)
     return {
-        "prediction": model.labels[scores.argmax()].item(),
-        "confidence": round(float(model.softmax(scores).max()), 3),
+        "prediction": model.labels[best].item(),
+        "confidence": round(float(confidence), 3),
+        "unfamiliar": None if math.isnan(unfamiliarity) else bool(unfamiliarity > 1),
     }
 
 

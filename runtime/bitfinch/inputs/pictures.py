@@ -44,12 +44,16 @@ class Thumbnails:
     """Pictures that are cropped and shrunk already: uint8 (rows, size, size, 3)."""
 
     pixels: Array
+    source: "Pictures"
 
     def __len__(self) -> int:
         return len(self.pixels)
 
+    def __getitem__(self, row: int) -> dict[str, Array]:
+        return {"thumbnail": self.pixels[row]}
+
     def take(self, rows: Array) -> "Thumbnails":
-        return Thumbnails(self.pixels[rows])
+        return Thumbnails(self.pixels[rows], self.source)
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,9 @@ class Pictures:
                 list(pool.map(read, (range(len(pictures))[i : i + step] for i in range(0, len(pictures), step))))
         else:
             read(range(len(pictures)))
-        return Thumbnails(np.delete(pixels, list(faults), axis=0) if faults else pixels), dict(sorted(faults.items()))
+        return Thumbnails(np.delete(pixels, list(faults), axis=0) if faults else pixels, self), dict(
+            sorted(faults.items())
+        )
 
     def thumbnail(self, picture: Any) -> Array:
         if isinstance(picture, Mapping):
@@ -156,7 +162,7 @@ def as_pictures(x: Any) -> Sequence[Any]:
 def are_pictures(x: Any) -> bool:
     """Whether these are image files' paths, or Pillow's images."""
     listed = isinstance(x, list | tuple) or (isinstance(x, np.ndarray) and x.dtype.kind in "OU")
-    return (
+    return isinstance(x, Thumbnails) or (
         listed
         and len(x) > 0
         and (hasattr(x[0], "getbands") or (is_path(x[0]) and str(x[0]).lower().endswith(SUFFIXES)))
@@ -165,6 +171,8 @@ def are_pictures(x: Any) -> bool:
 
 def fit_pictures(x: Any, size: int | None, crop: Any) -> Pictures:
     """A crop in pixels refers to the first picture that can be read."""
+    if isinstance(x, Thumbnails):
+        return x.source
     faults = []
     for picture in as_pictures(x):
         try:

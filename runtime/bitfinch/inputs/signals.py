@@ -9,6 +9,7 @@ from bitfinch.kernels.arrays import Array
 
 ALL_BANDS, LEAST_BANDS, MOST_BANDS = 96, 4, 24  # fewer signals get finer spectra
 SIZES, SHAPES = 3, 10  # of a signal's features, beside its bands
+POSTURES = 32  # directions onto which the first sensor's mean is projected, so that a tilt changes many bits
 _TINY = 1e-30
 _total = np.add.reduce
 
@@ -21,6 +22,7 @@ class _Plan(NamedTuple):
     ranks: Array  # of the quantiles
     first: Array  # with `second`, the signals to correlate
     second: Array
+    directions: Array  # (3, POSTURES), spread over half a sphere
 
 
 @lru_cache(maxsize=8)
@@ -30,6 +32,8 @@ def _plan(samples: int, channels: int) -> _Plan:
     reach = [(range(channels), 3), (range(channels, signals), 8)]
     pairs = [(one, other) for part, most in reach for one in part for other in part if 0 < other - one < most]
     first, second = np.array(pairs, np.intp).reshape(-1, 2).T
+    heights = (np.arange(POSTURES if channels >= 3 else 0) + 0.5) / POSTURES
+    turns, radii = heights * POSTURES * np.pi * (3 - 5**0.5), np.sqrt(1 - heights**2)
     return _Plan(
         signals,
         np.sin(np.pi * (np.arange(samples) + 0.5) / samples) / samples,
@@ -38,6 +42,7 @@ def _plan(samples: int, channels: int) -> _Plan:
         (samples - 1) * np.array([0, 1, 3, 4]) // 4,
         first,
         second,
+        np.array([radii * np.cos(turns), radii * np.sin(turns), heights])[:channels],
     )
 
 
@@ -45,7 +50,7 @@ def sizes(samples: int, channels: int) -> Array:
     """For each feature, whether it grows with the signal's strength."""
     plan = _plan(samples, channels)
     own = np.repeat([True, False], [SIZES + len(plan.band_starts), SHAPES])
-    return np.append(np.tile(own, plan.signals), np.zeros(len(plan.first), bool))
+    return np.append(np.tile(own, plan.signals), np.zeros(len(plan.first) + plan.directions.shape[1], bool))
 
 
 def _own_axes(vectors: Array) -> Array:
@@ -114,4 +119,5 @@ def features(windows: Array) -> Array:
         plan.frequencies[power.argmax(axis=2, keepdims=True)],
     ]
     correlations = (standard @ standard.swapaxes(1, 2))[:, plan.first, plan.second] / samples
-    return np.concatenate([np.concatenate(parts, axis=2).reshape(rows, -1), correlations], axis=1)
+    postures = _total(mean[:, : len(plan.directions)] * plan.directions, axis=1)
+    return np.concatenate([np.concatenate(parts, axis=2).reshape(rows, -1), correlations, postures], axis=1)

@@ -30,6 +30,7 @@ class Cut:
     """The windows of a series, which overlap and so are not copied out."""
 
     signal: Array  # float32 (samples, channels), at the model's rate
+    samples: int
     starts: Array  # in `signal`
     first_rows: Array  # in the series that was given
     last_rows: Array
@@ -37,8 +38,11 @@ class Cut:
     def __len__(self) -> int:
         return len(self.starts)
 
+    def __getitem__(self, row: int) -> Array:
+        return self.signal[self.starts[row] :][: self.samples]
+
     def take(self, rows: Array) -> "Cut":
-        return Cut(self.signal, self.starts[rows], self.first_rows[rows], self.last_rows[rows])
+        return Cut(self.signal, self.samples, self.starts[rows], self.first_rows[rows], self.last_rows[rows])
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ class Windows:
     def columns(self) -> int:
         return len(self.sizes)
 
-    def rows(self, x: Any, *tags: Any) -> tuple[Any, list[Any]]:
+    def rows(self, x: Any, *tags: Any, rate: float | None = None) -> tuple[Any, list[Any]]:
         """For a series, the first tag is each sample's label; windows without one are left out."""
         x = x if isinstance(x, Cut) else as_rows(x)
         if isinstance(x, Cut) or _are_windows(x, self.samples, self.channels):
@@ -89,7 +93,7 @@ class Windows:
         }
         if any(column.shape != x.shape[:1] for column in columns.values()):
             raise BitfinchError(f"the series has {x.shape[0]:,} samples, and needs a label or a group for each of them")
-        cut = self.cut(x, list(columns.values()))
+        cut = self.cut(x, list(columns.values()), rate)
         if 0 in columns:
             cut = cut.take(np.flatnonzero(~cells.map_cells(is_unlabelled, columns[0][cut.first_rows], bool)))
         return cut, [columns[i][cut.first_rows] if i in columns else tag for i, tag in enumerate(tags)]
@@ -124,7 +128,7 @@ class Windows:
             raise BitfinchError(
                 f"one example is one window of {self.samples:,} samples, not {len(cut.starts):,} windows"
             )
-        return cut.signal[cut.starts[0] :][: self.samples].tolist()
+        return cut[0].tolist()
 
     def cut(self, x: Any, tags: Sequence[Array] = (), rate: float | None = None) -> Cut:
         """No window spans a gap, or a change in one of `tags`. `rate` is that of a series without time stamps."""
@@ -161,7 +165,7 @@ class Windows:
         ends = np.cumsum([len(signal) for signal, _ in stretches]).tolist()
         ranges = (np.arange(a, b - self.samples + 1, self.hop) for a, b in zip([0, *ends], ends, strict=False))
         starts, (signal, nearest) = np.concatenate([*ranges]), map(np.concatenate, zip(*stretches, strict=True))
-        return Cut(signal, starts, nearest[starts], nearest[starts + self.samples - 1])
+        return Cut(signal, self.samples, starts, nearest[starts], nearest[starts + self.samples - 1])
 
     def _find(self, table: Table) -> tuple[list[int], int | None]:
         """Where the channels and the time stamps stand."""

@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from bitfinch.errors import BitfinchError, CellError
 from bitfinch.inputs.encoder import Encoder
 from bitfinch.inputs.rows import as_array
-from bitfinch.kernels.arrays import Array
+
+T = TypeVar("T")
 
 
 class Feedback(NamedTuple):
@@ -64,12 +65,11 @@ def _plain_cell(value: Any) -> Any:
     return value.item() if isinstance(value, np.integer | np.bool_) else str(value)
 
 
-def on_row(function: Callable[[Any], Array], row: Any) -> Array:
+def on_row(function: Callable[[Any], T], row: Any) -> T:
     """The result of a function of rows, for this one alone."""
+    if not len(row):
+        raise BitfinchError("the row is empty")
     try:
-        result = function([row])
+        return function([row])
     except CellError as error:
         raise BitfinchError(f"{error.column}: {error.problem}") from None
-    if len(result) != 1:
-        raise BitfinchError("the row is empty")
-    return result

@@ -100,9 +100,9 @@ class Learner:
                             journal.save()
         return improved
 
-    def undo(self) -> Feedback:
-        """Erase the last feedback, and return it."""
-        return self._remove(None)
+    def undo(self, count: int = 1) -> Feedback:
+        """Erase the last feedback, or the last `count` together. Returns the oldest that is erased."""
+        return self._remove(None, whole_number("count", count, 1, _LAST_ID))
 
     def forget(self, id: int) -> Feedback:
         """Erase one feedback, and return it. The model becomes what it would be had that never been given."""
@@ -207,12 +207,12 @@ class Learner:
         for found in self._profile.entries(id - 1, 1):
             if found.id == id:
                 return found
-        raise BitfinchError(f"there is no feedback {id}" if id else "there is no feedback to undo")
+        raise BitfinchError(f"there is no feedback {id}" if id else "there is no feedback to undo, or not so much")
 
-    def _remove(self, id: int | None) -> Feedback:
+    def _remove(self, id: int | None, count: int = 1) -> Feedback:
         with self._turn():
-            found = self._find(id or self._profile.last_id)
-            self._profile.delete(found.id, found.id)
+            found = self._find(id or self._profile.id_from_end(count))
+            self._profile.delete(found.id, id or _LAST_ID)
             self._forget_since(found.id)
         self._erase_and_replay()
         return found

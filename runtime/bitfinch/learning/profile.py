@@ -135,6 +135,9 @@ class Profile:
     def last_id(self) -> int:
         return int(self._one("SELECT max(id) FROM feedback") or 0)
 
+    def id_from_end(self, place: int) -> int:
+        return int(self._one("SELECT id FROM feedback ORDER BY id DESC LIMIT 1 OFFSET ?", place - 1) or 0)
+
     def entries(self, after: int = 0, most: int = 64) -> list[Feedback]:
         query, found = "SELECT id, CAST(entry AS BLOB), crc, reason FROM feedback WHERE id > ? ORDER BY id LIMIT ?", []
         for number, entry, crc, reason in self._db.execute(query, [after, most]).fetchall():

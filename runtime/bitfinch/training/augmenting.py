@@ -120,7 +120,7 @@ def _picture_variation(source: Pictures, pixels: Array, rng: np.random.Generator
         tint = 1 + 0.04 * rng.standard_normal((len(part), 1, 1, 3), np.float32)
         varied = (shifted(pixels[part], rng) / 255) ** np.exp(0.2 * gamma) * (255 * light * tint)
         varied += grain * rng.standard_normal((*varied.shape[:3], 1), np.float32)
-        return np.concatenate([*source.features(Thumbnails((varied + 0.5).clip(0, 255).astype(np.uint8)))])
+        return np.concatenate([*source.features(Thumbnails((varied + 0.5).clip(0, 255).astype(np.uint8), source))])
 
     return vary
 

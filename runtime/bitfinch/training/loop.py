@@ -21,6 +21,7 @@ class Progress:
     model: Model
     accuracy: float
     rows: Array
+    answers: tuple[Array, Array]  # for those rows: the right classes and the model's, as indices into its labels
     held_out: bool  # whether those rows are kept from training
     done: float  # the share of the budget that is used
     seconds: float
@@ -36,8 +37,11 @@ class Progress:
     def result(self) -> str:
         if len(self.model.labels) == 1:
             return "one class, so it tells familiar from unfamiliar"
-        kind = "cross-validated" if self.cross_validated else "held-out" if self.held_out else "training"
-        return f"accuracy {self.accuracy:.2%} on {len(self.rows):,} {kind} rows"
+        return f"accuracy {self.accuracy:.2%} on {len(set(self.rows.tolist())):,} {self.kind} rows"
+
+    @property
+    def kind(self) -> str:
+        return "cross-validated" if self.cross_validated else "held-out" if self.held_out else "training"
 
 
 class ProgressPrinter:
@@ -78,15 +82,17 @@ class Judge:
         self._bits, self._classes, self._rows, self._held_out = bits[rows], classes[rows], rows, held_out
         self._weights = class_weights[self._classes] / class_weights[self._classes].sum()
         self._record = 0.0
-        self._kept: tuple[Model, float] | None = None
+        self._kept: tuple[Model, float, Array] | None = None
 
     def consider(self, model: Model, done: float, seconds: float) -> Progress:
-        right = model.network.best(self._bits) == self._classes
+        best = model.network.best(self._bits)
+        right = best == self._classes
         merit = min(float(self._weights[right].sum()), 1)
         self._record = record = max(self._record, merit)
         if not self._kept or merit >= record - 1.5 * math.sqrt(record * (1 - record) * (self._weights**2).sum()):
-            self._kept = model, float(right.mean())
-        return Progress(*self._kept, self._rows, self._held_out, min(done, 1), seconds)
+            self._kept = model, float(right.mean()), best
+        model, accuracy, best = self._kept
+        return Progress(model, accuracy, self._rows, (self._classes, best), self._held_out, min(done, 1), seconds)
 
 
 def run(

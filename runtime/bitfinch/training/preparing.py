@@ -15,7 +15,7 @@ from bitfinch.inputs.windows import fit_windows
 from bitfinch.kernels.arrays import Array
 
 ONLY_CLASS = "normal"  # the label when none is given
-WINDOW_BITS, FITTED_WINDOWS = 2000, 4096
+WINDOW_BITS, FITTED_WINDOWS = 2100, 4096
 
 
 class RawSettings(NamedTuple):

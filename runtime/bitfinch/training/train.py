@@ -78,8 +78,9 @@ def train(
 
     unseen = stand_ins(last.model) if stand_ins else Unseen(held, last.model.network.scores(examples.bits[held]))
     if is_small and len(unseen.rows):
-        accuracy = float((unseen.scores.argmax(axis=1) == classes[unseen.rows]).mean())
-        last = replace(last, accuracy=accuracy, rows=np.unique(unseen.rows), held_out=False, cross_validated=True)
+        answers = classes[unseen.rows], unseen.scores.argmax(axis=1)
+        accuracy = float(np.equal(*answers).mean())
+        last = replace(last, accuracy=accuracy, rows=unseen.rows, answers=answers, cross_validated=True)
     factor = sharpness(unseen.scores, classes[unseen.rows], examples.weights)
     model = with_familiarity(
         scaled(last.model, factor), data.x, classes, unseen._replace(scores=unseen.scores * factor)

@@ -1,9 +1,11 @@
+import math
 from argparse import ArgumentParser, Namespace
 
 import numpy as np
 
 from bitfinch import Model
 from bitfinch.errors import positive_seconds
+from bitfinch.inputs.windows import Windows
 from bitfinch.kernels.arrays import Array
 from bitfinch.kernels.native import backend_name
 from bitfinch_cli import options
@@ -43,6 +45,10 @@ def run(arguments: Namespace) -> None:
 def _random_rows(model: Model, count: int) -> Array:
     """The kernel's time depends on the values' type, and hardly on the values."""
     encoder = model.encoder
+    if source := encoder.source:
+        shape = (source.samples, source.channels) if isinstance(source, Windows) else (96, 128, 3)
+        values = np.random.default_rng(0).integers(256, size=(min(count, 1 + (1 << 22) // math.prod(shape)), *shape))
+        return values.astype(np.float32 if isinstance(source, Windows) else np.uint8)
     pixels = getattr(encoder, "takes_integers", len(encoder.levels) and 1 < encoder.levels.max() < 255)
     return (
         np.random.default_rng(0).integers(256, size=(count, *encoder.shape)).astype(np.uint8 if pixels else np.float32)

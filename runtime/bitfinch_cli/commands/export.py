@@ -17,14 +17,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     path = arguments.output
     options.check_output(path, arguments.model, arguments.profile)
-    model = for_inference(options.load_model(arguments))
+    model = options.load_model(arguments)
     match os.path.splitext(path)[1].lower():
         case ".onnx":
             bitfinch_converters.to_onnx(model, path)
         case ".h" | ".c":
             bitfinch_converters.to_c(model, path)
         case ".finch":
-            model.save(path)
+            for_inference(model).save(path)
         case _:
             raise BitfinchError(f"{path} must end in .onnx, .h, .c or .finch, which tells what to write")
     print(f"Saved {path}: {size_text(os.path.getsize(path))}")

@@ -1,4 +1,5 @@
 from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
 
 from bitfinch.learning.side import for_inference
 from bitfinch_cli import options
@@ -16,9 +17,12 @@ def run(arguments: Namespace) -> None:
     size, inference_size = len(model.to_bytes()), len(for_inference(model).to_bytes())
     clusters = len(model.learning.summary.classes) if model.learning else None
     layers = describe_layers(model)
+    source = encoder.source
+    names = getattr(source, "names", None) or encoder.names
     facts = {
+        "source": source and {"kind": source.kind} | asdict(source),
         "input_shape": encoder.shape,
-        "columns": encoder.names,
+        "columns": names,
         "widths": widths,
         "weights": model.weight_count,
         "layers": layers,
@@ -28,9 +32,8 @@ def run(arguments: Namespace) -> None:
         "summary_clusters": clusters,
     }
     lines = {
-        "input": " x ".join(map(str, encoder.shape))
-        + " values"
-        + (f": {listing(encoder.names)}" if encoder.names else ""),
+        "input": str(source or " x ".join(map(str, encoder.shape)) + " values")
+        + (f": {listing(names)}" if names else ""),
         "layers": f"{'-'.join(map(str, widths))}, {model.weight_count:,} weights",
         **{f"  {index}": text for index, text in enumerate(layers, 1)},
         "classes": f"{len(labels):,}: {listing(labels)}",

@@ -10,7 +10,6 @@ import bitfinch
 from bitfinch import Learner
 from bitfinch.inputs.labels import class_numbers, with_new_classes
 from bitfinch.inputs.rows import Table
-from bitfinch.kernels.arrays import Array
 from bitfinch_cli import options, requests
 from bitfinch_cli.output import note
 from bitfinch_cli.reading.data import read_data
@@ -24,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_data(parser, required=False)
     parser.add_argument("--all", action="store_true", help="take DATA's rows even where the model is right already")
     parser.add_argument("--new-classes", action="store_true", help="add DATA's labels that the model lacks")
+    parser.add_argument("--none-of-these", action="store_true", help="say that no class fits any of DATA's rows")
     parser.add_argument("--no-guard", action="store_true", help="accept any loss on what the model knew")
     parser.add_argument("--rebase", action="store_true", help="replay a profile of another model onto this one")
 
@@ -55,23 +55,33 @@ def _lines() -> Iterator[bytes | None]:
 
 def _learn_table(learner: Learner, arguments: Namespace) -> int:
     """Rows that the model gets right are passed over, so a file of predictions needs editing only where it is wrong."""
-    model = learner.model
-    data = read_data(arguments, model, labelled=True, part="train")
+    model, denied = learner.model, arguments.none_of_these
+    data = read_data(arguments, model, labelled=not denied, part="train")
     with data.located():  # any fault is found before anything is stored
-        predicted = model.best(data.x)
-        classes = with_new_classes(model.labels, data.y, len(predicted)) if arguments.new_classes else model.labels
-        wanted = class_numbers(classes, data.y, len(predicted))
-    chosen = np.flatnonzero((wanted != predicted) | arguments.all).tolist()
+        best, _, unfamiliarity = model.answers(data.x)
+        classes = (
+            with_new_classes(model.labels, data.y, len(best)) if arguments.new_classes and not denied else model.labels
+        )
+        wanted = best if denied else class_numbers(classes, data.y, len(best))
+    # A recording or a photo is labelled on purpose, so there an unfamiliar one is news even if the answer is right.
+    is_news = (wanted != best) | ((unfamiliarity > 1) & bool(model.encoder.source))
+    chosen = np.flatnonzero(is_news | arguments.all | denied)
+    if model.encoder.source:  # classes come in long runs there, and are learned better in turns
+        chosen = np.random.default_rng(0).permutation(chosen)
     held = 0
-    for index in chosen:
-        result = learner.feedback(_row(data.x, index), classes[wanted[index]], new_class=arguments.new_classes)
-        print(json.dumps({"ok": True} | requests.outcome(result) | {"line": data.place(index)}), flush=True)
+    for index in chosen.tolist():
+        said = (
+            {"none_of_these": True} if denied else {"label": classes[wanted[index]], "new_class": arguments.new_classes}
+        )
+        result, place = learner.feedback(_row(data.x, index), **said), data.place(index)
+        where = {"file" if isinstance(place, str) else "line": place}
+        print(json.dumps({"ok": True} | requests.outcome(result) | where), flush=True)
         held += not result.published
     note(f"Took {len(chosen):,} of {len(wanted):,} rows as feedback; the guard held back {held:,}.")
     return 0
 
 
-def _row(x: Array | Table, index: int) -> Any:
+def _row(x: Any, index: int) -> Any:
     if not isinstance(x, Table):
         return x[index]
     values = [column[index] for column in x.columns]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bitfinch import Model
+from bitfinch import BitfinchError, Model
 from bitfinch.inputs.rows import Table
 from bitfinch.kernels.arrays import Array
 from bitfinch_cli import options
@@ -14,7 +14,9 @@ from bitfinch_cli.reading.data import read_data
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_model(parser)
-    options.add_data(parser)
+    options.add_data(parser, labelled=False)
+    parser.add_argument("more", nargs="*", metavar="PICTURE", help="further pictures")
+    parser.add_argument("--id", metavar="COLUMN", help="a column to print beside each answer (default: an identifier)")
     parser.add_argument(
         "--with-rows", action="store_true", help="print the rows with their labels, to edit for `learn`"
     )
@@ -22,26 +24,24 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     model = options.load_model(arguments)
+    if arguments.with_rows and model.encoder.source:
+        raise BitfinchError(f"--with-rows is for tables, but this model takes {model.encoder.source}")
     data = read_data(arguments, model, labelled=False, part="test")
     with data.located():
-        answers = model.encoder.apply(lambda rows: _answers(model, rows), data.x)
-    labels = [csv_cell(label) for label in model.labels]
+        answers = model.answers(data.x)
+    labels = np.array([csv_cell(label) for label in model.labels], object)[answers.best]
     if arguments.with_rows:
-        sys.stdout.writelines(_labelled_rows(model, data.x, [labels[best] for best in answers["best"]]))
+        sys.stdout.writelines(_labelled_rows(model, data.x, labels.tolist()))
         return
-    print("label,confidence")
-    for start in range(0, len(answers), 1 << 14):
-        rows = answers[start : start + (1 << 14)].tolist()
-        sys.stdout.write("".join([f"{labels[best]},{confidence:.3f}\n" for best, confidence in rows]))
-
-
-def _answers(model: Model, rows: Array) -> Array:
-    answers = np.empty(len(rows), [("best", np.int32), ("confidence", np.float32)])
-    step = max(1, (1 << 18) // len(model.labels))  # with many classes, all rows' scores would not fit in memory
-    for part in (slice(start, start + step) for start in range(0, len(rows), step)):
-        scores = model.network.scores(rows[part])
-        answers["best"][part], answers["confidence"][part] = scores.argmax(axis=1), model.softmax(scores).max(axis=1)
-    return answers
+    marks = data.identifiers or Table([], [])
+    flags = np.array(["no", "yes", ""], object)[(answers.unfamiliarity > 1) + 2 * np.isnan(answers.unfamiliarity)]
+    confidences = np.array([f"{step / 1000:.3f}" for step in range(1001)], object)[
+        np.rint(answers.confidence * 1000).astype(int)
+    ]
+    print(",".join([*map(csv_cell, marks.names or []), "label", "confidence", "unfamiliar"]))
+    for part in (slice(start, start + (1 << 14)) for start in range(0, len(labels), 1 << 14)):
+        cells = [*(_cells(column[part]) for column in marks.columns), labels[part], confidences[part], flags[part]]
+        sys.stdout.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")
 
 
 def _labelled_rows(model: Model, x: Array | Table, labels: list[str]) -> Iterator[str]:

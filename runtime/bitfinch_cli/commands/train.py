@@ -4,12 +4,15 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 import numpy as np
 
 import bitfinch
+from bitfinch import Model
 from bitfinch.inputs.rows import Table, describe_column
 from bitfinch.kernels.arrays import Array
 from bitfinch.training.loop import Progress, ProgressPrinter
 from bitfinch_cli import options
 from bitfinch_cli.output import listing, note, size_text
 from bitfinch_cli.reading.data import read_data
+from bitfinch_cli.reading.roles import ID_NAME
+from bitfinch_cli.scoring import Tally
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,6 +24,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--epochs", type=int, help="passes over the data")
     parser.add_argument("--seconds", type=float, help="time to train for")
     parser.add_argument("--validation", type=float, metavar="SHARE", help="of the rows, to hold out")
+    parser.add_argument("--group", metavar="COLUMN", help="hold out whole groups, such as people or days")
+    parser.add_argument("--balance", type=float, metavar="SHARE", help="0: all rows count alike; 1: all classes do")
+    options.add_plot(parser)
+    series = parser.add_argument_group("a time series (with --rate, it is resampled to that)")
+    series.add_argument("--window", metavar="LENGTH", help="in samples, as 128, or as a time, as 2.5s")
+    series.add_argument("--hop", metavar="LENGTH", help="from one window to the next (default: half a window)")
+    series.add_argument("--time", metavar="COLUMN", help="the time stamps (default: found by name)")
+    pictures = parser.add_argument_group("pictures")
+    pictures.add_argument(
+        "--size", type=int, metavar="PIXELS", help="the side of the square they shrink to (default: 24)"
+    )
+    pictures.add_argument(
+        "--crop", type=_box, metavar="L,T,R,B", help="left, top, right, bottom: in pixels or as shares"
+    )
     options.add_seed(parser)
     options.add_threads(parser)
 
@@ -31,39 +48,59 @@ def _widths(text: str) -> list[int]:
     return [int(width) for width in re.findall(r"\d+", text)]
 
 
+def _box(text: str) -> list[float]:
+    if not re.fullmatch(r"(\d*\.?\d+%?[, ] ?){3}\d*\.?\d+%?", text.strip()):
+        raise ArgumentTypeError(f"{text!r} is not four numbers, such as 0.2,0.1,0.8,0.9 or 800,300,3200,2700")
+    return [float(number) / (100 if percent else 1) for number, percent in re.findall(r"([\d.]+)(%?)", text)]
+
+
 def run(arguments: Namespace) -> None:
     options.check_output(arguments.output, arguments.data)
+    options.check_plot(arguments, arguments.output, arguments.data)
     data = read_data(arguments, None, labelled=True, part="train")
     x = data.x
-    if isinstance(x, Table):  # a row number would predict the labels of a sorted file, and of no other
+    if (
+        isinstance(x, Table) and arguments.window is None
+    ):  # a row number would predict the labels of a sorted file, and of no other
         columns = zip(x.columns, x.names or [""] * len(x.columns), strict=True)
         x = Table(
             [np.zeros(len(one), np.uint8) if _is_identifier(one, name) else one for one, name in columns], x.names
         )
     printer = ProgressPrinter()
     reports: list[Progress] = []
+    curve: list[tuple[float, float]] = []
 
     def report(progress: Progress) -> None:
         printer(progress)
         reports[:] = [progress]
+        curve.append((progress.seconds, progress.accuracy))
 
-    settings = {
-        name: getattr(arguments, name)
-        for name in ("input_bits", "method", "epochs", "seconds", "seed", "threads", "validation")
-    }
+    names = "input_bits method epochs seconds seed threads validation balance window rate hop time size crop"
+    settings = {name: getattr(arguments, name) for name in names.split()}
     hidden = arguments.hidden and [width for widths in arguments.hidden for width in widths]
     with data.located():
-        model = bitfinch.train(x, data.y, hidden, progress=report, **settings).replace(target=data.target)
+        model = bitfinch.train(x, data.y, hidden, groups=data.groups, progress=report, **settings)
+    model = model.replace(target=data.target)
     model.save(arguments.output)
-    if isinstance(x, Table) and not model.encoder.used.all():
+    _remark(model, x)
+    widths, last = "-".join(map(str, model.widths)), reports[0]
+    print(f"Saved {arguments.output}: {widths}, {size_text(len(model.to_bytes()))}, {last.result}")
+    if arguments.plot:
+        Tally(model.labels, *last.answers).plot(arguments.plot, f"{last.kind.capitalize()} rows", curve[:-1] or curve)
+
+
+def _remark(model: Model, x: object) -> None:
+    source = model.encoder.source
+    if source:
+        channels = getattr(source, "names", None)
+        note(f"The model takes {source}" + (f", from the channels {listing(channels)}." if channels else "."))
+    elif isinstance(x, Table) and not model.encoder.used.all():
         unused = [describe_column(x.names, index) for index in np.flatnonzero(~model.encoder.used).tolist()]
-        note(f"Not used, being constant, an identifier or text that hardly repeats: {listing(unused)}.")
-    widths = "-".join(map(str, model.widths))
-    print(f"Saved {arguments.output}: {widths}, {size_text(len(model.to_bytes()))}, {reports[0].result}")
+        note(f"Not used, being constant, a group, an identifier or text that hardly repeats: {listing(unused)}.")
 
 
 def _is_identifier(values: Array, name: str) -> bool:
     if values.dtype.kind not in "uif" or len(values) < 10:
         return False
-    named = re.search(r"(?i:(^|[\W_])id$|^index$)|[a-z]I[dD]$", name)
+    named = re.search(ID_NAME, name)
     return bool(len(np.unique(values)) == len(values) if named else len(values) >= 20 and (np.diff(values) == 1).all())

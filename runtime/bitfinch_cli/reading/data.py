@@ -1,13 +1,14 @@
 """A data file as rows and labels, with errors that name the file and the line."""
 
 import csv
+import os
 import re
 import zlib
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,22 +18,25 @@ from bitfinch.inputs.cells import is_number, map_cells, word
 from bitfinch.inputs.labels import Target, label_key
 from bitfinch.inputs.rows import Table, describe_column, find_columns
 from bitfinch.kernels.arrays import Array
-from bitfinch_cli.output import listing, note
+from bitfinch_cli.output import note
 from bitfinch_cli.reading import spelling
-from bitfinch_cli.reading.layout import Layout
+from bitfinch_cli.reading.roles import check_is_label, find_roles, input_names, pick_identifier, real_columns
 from bitfinch_cli.reading.table import TextTable, open_text, read_table
 
 
 class Data(NamedTuple):
     path: str
-    x: Array | Table
+    x: Any  # an array, a table, the windows of a series, or thumbnails
     y: Array | None
     lines: Array | None = None
     target: Target | None = None
+    identifiers: Table | None = None  # what tells the user which row an answer is for
+    groups: Array | None = None
 
-    def place(self, row: int) -> int:
-        """A row's line in a table, or its index in an array."""
-        return row if self.lines is None else int(self.lines[row])
+    def place(self, row: int) -> int | str:
+        """A row's line in a table, its index in an array, or its picture's file."""
+        place: int | str = row if self.lines is None else self.lines[row].item()
+        return place
 
     @contextmanager
     def located(self) -> Iterator[None]:
@@ -40,19 +44,44 @@ class Data(NamedTuple):
         try:
             yield
         except CellError as error:
-            place = f"{'row' if self.lines is None else 'line'} {self.place(error.row)}"
-            raise BitfinchError(f"{self.path} {place}, {error.column}: {error.problem}") from None
+            place = self.place(error.row)
+            place = (
+                place if isinstance(place, str) else f"{self.path} {'row' if self.lines is None else 'line'} {place}"
+            )
+            raise BitfinchError(f"{place}, {error.column}: {error.problem}") from None
 
 
 def read_data(arguments: Namespace, model: Model | None, labelled: bool, part: str) -> Data:
-    """`part` is "train" or "test", for an .npz file that holds both."""
-    path = arguments.data
-    try:
+    """`part` is "train" or "test", for an .npz file that holds both. With a model, a series is cut into windows."""
+    path, label = arguments.data, getattr(arguments, "label", None) if labelled else None
+    source = model.encoder.source if model else None
+    if label is not None and arguments.target is not None:
+        raise BitfinchError("give --target or --label, not both")
+    if not path.lower().endswith((".csv", ".tsv", ".npz", ".npy")) or getattr(arguments, "more", None):
+        from bitfinch.inputs.pictures import SUFFIXES
+
+        if os.path.isdir(path) or path.lower().endswith(SUFFIXES):
+            return _read_pictures(arguments, model, labelled, label)
+    if getattr(arguments, "more", None):
+        raise BitfinchError("only pictures may be given several at a time")
+    with _explained(path):
         if path.lower().endswith((".npz", ".npy")):
             from bitfinch_cli.reading.arrays import read_arrays
 
-            return Data(path, *read_arrays(path, part, labelled))
-        return _read_text(arguments, model, labelled)
+            data = Data(path, *read_arrays(path, part, labelled and label is None))
+        elif source and source.kind == "pictures":
+            raise BitfinchError("this model takes pictures: an image file, a folder of them, or an .npz file")
+        else:
+            data = _read_text(arguments, model, labelled)
+    if label is not None:
+        data = data._replace(y=np.broadcast_to(tidy_labels(np.array([label], object)), data.x.shape[:1]))
+    return _windowed(data, source, getattr(arguments, "rate", None)) if source and source.kind == "windows" else data
+
+
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise BitfinchError(f"cannot read {path}: {error.strerror or error}") from None
     except UnicodeError:
@@ -61,14 +90,45 @@ def read_data(arguments: Namespace, model: Model | None, labelled: bool, part: s
         raise BitfinchError(f"{path}: {error}") from None
 
 
+def _read_pictures(arguments: Namespace, model: Model | None, labelled: bool, label: str | None) -> Data:
+    from bitfinch.inputs.pictures import Pictures, fit_pictures
+    from bitfinch_cli.reading.folders import find_pictures, read_pictures
+
+    files, folders = find_pictures([arguments.data, *getattr(arguments, "more", [])])
+    labels = np.array([folder if label is None else label for folder in folders], object)
+    if labelled and (loose := labels == "").any():
+        if loose.all():
+            raise BitfinchError(f"say what {files[0]} shows with --label")
+        note(f"Left out {loose.sum():,} pictures that are in no class's folder, such as {files[loose.argmax()]}.")
+        files, labels = [file for file, out in zip(files, loose, strict=True) if not out], labels[~loose]
+    source = model.encoder.source if model else fit_pictures(files, arguments.size, arguments.crop)
+    if not isinstance(source, Pictures):
+        raise BitfinchError(
+            f"{arguments.data}: this model was not trained on picture files, and takes a table or an array"
+        )
+    thumbnails, kept = read_pictures(files, source)
+    names = np.array(files)[kept]
+    y = tidy_labels(labels[kept]) if labelled else None
+    return Data(arguments.data, thumbnails, y, names, identifiers=Table([names], ["file"]))
+
+
+def _windowed(data: Data, source: Any, rate: float | None) -> Data:
+    with data.located():
+        cut, (y,) = source.rows(data.x, data.y, rate=rate)
+    if isinstance(cut, np.ndarray):  # they came as windows
+        return data
+    places = np.arange(data.x.shape[0]) if data.lines is None else data.lines
+    marks, name = (
+        (data.identifiers.columns[0], "") if data.identifiers else (places, "_row" if data.lines is None else "_line")
+    )
+    identifiers = Table([marks[cut.first_rows], marks[cut.last_rows]], [f"start{name}", f"end{name}"])
+    return Data(data.path, cut, y, places[cut.first_rows], data.target, identifiers)
+
+
 def _read_text(arguments: Namespace, model: Model | None, labelled: bool) -> Data:
     encoder = model.encoder if model else None
-    known = (
-        [name for name, used in zip(encoder.names, encoder.used, strict=True) if used]
-        if encoder and encoder.names
-        else []
-    )
-    all_text = bool(encoder and len(encoder.vocabularies) == encoder.columns)
+    all_text = bool(encoder and len(encoder.vocabularies) + len(encoder.texts) == encoder.columns)
+    is_series = bool(encoder.source) if encoder else getattr(arguments, "window", None) is not None
     try:
         file = open_text(arguments.data, arguments.encoding)
     except LookupError:
@@ -77,82 +137,62 @@ def _read_text(arguments: Namespace, model: Model | None, labelled: bool) -> Dat
         table = read_table(
             file,
             arguments.header,
-            known,
+            input_names(model),
             all_text,
-            lambda layout: _find_target(layout, arguments.target, model, labelled),
+            lambda layout: find_roles(layout, arguments, model, labelled).verbatim,
         )
-    header = table.layout.header
-    target = _find_target(table.layout, arguments.target, model, labelled)
-    kept = [index for index in _real_columns(table.layout) if index != target]
+    layout, header, columns = table.layout, table.layout.header, table.columns
+    target, group, candidates = find_roles(layout, arguments, model, labelled)
+    kept = [index for index in real_columns(layout) if index != target and not (is_series and index == group)]
     if not kept:
         raise BitfinchError("the table has only one column, but needs values and labels")
-    _respell(table, kept, arguments, model)
-    x = Table(
-        [table.columns[index] for index in kept],
-        [header[index] or f"column {index + 1}" for index in kept] if header else None,
-    )
-    if model:
+    names = [header[index] or f"column {index + 1}" for index in kept] if header else None
+    marker = pick_identifier(columns, layout, candidates, getattr(arguments, "id", None) is not None)
+    if encoder and encoder.source and marker is None:
+        stamps = find_columns([getattr(encoder.source, "clock", None) or "time"], header)[0] if header else None
+        marker = kept[0] if not header and len(kept) > getattr(encoder.source, "channels", 0) else stamps
+    identifiers = None if marker is None else Table([columns[marker]], [header[marker] if header else "id"])
+    groups = None if group is None else columns[group]
+    _respell(table, [index for index in kept if index != group], arguments, model)
+    # The group's column keeps its place, for later files without a header, but nothing is learned from it.
+    x = Table([np.zeros(len(table.lines), np.uint8) if index == group else columns[index] for index in kept], names)
+    if model and not is_series:
         _refuse_day_numbers(x, model)
+    data = Data(arguments.data, x, None, table.lines, None, identifiers, groups)
     if target is None or not labelled:
-        return Data(arguments.data, x, None, table.lines)
-    y, lines = table.columns[target], table.lines
-    known_label = map_cells(lambda cell: word(cell) is not None, y, bool)
-    if not known_label.any():
+        return data
+    y = columns[target]
+    known = map_cells(lambda cell: word(cell) is not None, y, bool)
+    if not known.any():
         raise BitfinchError(f"the labels' {describe_column(header, target)} is empty; is --target right?")
-    if not known_label.all():
-        unlabelled = lines[~known_label]
-        note(f"Left out {len(unlabelled):,} rows with no label, the first on line {unlabelled[0]}.")
-        x, y, lines = Table([column[known_label] for column in x.columns], x.names), y[known_label], lines[known_label]
-    place = Target(header[target] if header else None, sum(index < target for index in kept))
-    if model is None and arguments.target is None and len(y) >= 20 and len(set(y.tolist())) > 0.6 * len(y):
-        last = describe_column(header, target)
-        raise BitfinchError(f"{last}, the last, hardly repeats. Name the labels' column with --target")
-    return Data(arguments.data, x, tidy_labels(y), lines, place)
-
-
-def _real_columns(layout: Layout) -> list[int]:
-    """All but a saved index, and the empty column after a closing separator."""
-    first = int(bool(layout.header) and layout.width > 1 and (layout.header or [""])[0] in ("", "Unnamed: 0"))
-    return list(range(first, layout.width - layout.empty_at_end))
-
-
-def _find_target(layout: Layout, asked: str | None, model: Model | None, labelled: bool) -> int | None:
-    header, real = layout.header, _real_columns(layout)
-    if asked is not None:
-        found = find_columns([asked], header)[0] if header else None
-        if found is None and asked.isdecimal() and 1 <= int(asked) <= layout.width:
-            found = int(asked) - 1
-        if found is None:
-            columns = listing(header) if header else f"numbered 1 to {layout.width}"
-            raise BitfinchError(f'there is no column "{asked}"; the columns are {columns}')
-        return found
-    if model is None:
-        return real[-1] if real else None
-    trained = model.target
-    if header and trained and trained.name and (found := find_columns([trained.name], header)[0]) is not None:
-        return found
-    if header and model.encoder.names:
-        inputs = set(find_columns(model.encoder.names, header))
-        spare = [index for index in real if index not in inputs]
-        spare = [index for index in spare if word(header[index]) == "label"] or spare
-        if labelled and len(spare) != 1:
-            raise BitfinchError("cannot tell which column holds the labels; name it with --target")
-        return spare[0] if labelled else None
-    if len(real) == model.encoder.columns + 1:
-        return real[trained.position if trained else -1]
-    if labelled:
-        raise BitfinchError(
-            f"the table has {len(real)} columns, but must have the model's {model.encoder.columns} and a label"
-        )
-    return None
+    if model is None and arguments.target is None:
+        check_is_label(y[known], layout, target, is_series)
+    data = data._replace(
+        y=tidy_labels(y[known]),
+        target=Target(header[target] if header else None, sum(index < target for index in kept)),
+    )
+    if known.all():
+        return data
+    note(f"Left out {np.count_nonzero(~known):,} rows with no label, the first on line {table.lines[known.argmin()]}.")
+    if is_series:  # there they are a gap
+        labels = np.full(len(y), None)
+        labels[known] = data.y
+        return data._replace(y=labels)
+    return data._replace(x=x.take(known), lines=table.lines[known], groups=None if groups is None else groups[known])
 
 
 def _respell(table: TextTable, kept: list[int], arguments: Namespace, model: Model | None) -> None:
     """Turn decimal commas, amounts and dates into numbers, in the columns that mostly hold such."""
     header, columns = table.layout.header, table.columns
     if model and model.encoder.names and header:  # what the model ignores may be as ambiguous as it likes
-        places = find_columns(model.encoder.names, header)
-        kept = [place for place, used in zip(places, model.encoder.used, strict=True) if used and place is not None]
+        kept = [place for place in find_columns(input_names(model), header) if place is not None]
+    if model and (header or len(kept) == model.encoder.columns):  # and its free text stays text
+        places = find_columns(model.encoder.names, header) if model.encoder.names and header else kept
+        kept = [
+            place
+            for place in kept
+            if place not in [places[column] for column in model.encoder.texts if column < len(places)]
+        ]
     distinct = {index: dict.fromkeys(columns[index].tolist()) for index in kept if columns[index].dtype == object}
     odd = {index: [cell for cell in cells if not is_number(cell)] for index, cells in distinct.items()}
     odd = {index: cells for index, cells in odd.items() if cells and _mostly_values(list(distinct[index]))}

@@ -39,9 +39,9 @@ def open_text(path: str, encoding: str | None) -> TextIO:
 
 
 def read_table(
-    file: TextIO, header: bool | None, known: Collection[str], all_text: bool, keep_text: Callable[[Layout], int | None]
+    file: TextIO, header: bool | None, known: Collection[str], all_text: bool, keep_text: Callable[[Layout], set[int]]
 ) -> TextTable:
-    """`keep_text` picks the column, if any, whose spelling matters even where it is a number."""
+    """`keep_text` picks the columns whose spelling matters even where it is a number."""
     blocks = _blocks(file)
     lines = next(blocks, [])
     if not any(line.strip() for line in lines):
@@ -79,9 +79,9 @@ def _blocks(file: TextIO) -> Iterator[list[str]]:
         yield lines
 
 
-def _parse_quickly(lines: list[str], layout: Layout, verbatim: int | None) -> tuple[list[Array], Array] | None:
+def _parse_quickly(lines: list[str], layout: Layout, verbatim: set[int]) -> tuple[list[Array], Array] | None:
     """numpy's parser takes the usual block, in which every line is a row and every numeric cell a number."""
-    is_text = [index in layout.text_columns or index == verbatim for index in range(layout.width)]
+    is_text = [index in layout.text_columns or index in verbatim for index in range(layout.width)]
     if all(is_text) or not lines[0].strip():
         return None
     types = [(str(index), object if text else float) for index, text in enumerate(is_text)]
@@ -94,13 +94,13 @@ def _parse_quickly(lines: list[str], layout: Layout, verbatim: int | None) -> tu
     if len(rows) != len(lines) or any(f'{layout.separator} "' in line for line in lines):  # numpy keeps such quotes
         return None
     columns = [
-        _as_column(rows[name].tolist(), index == verbatim) if kind is object else _shrunk(rows[name])
+        _as_column(rows[name].tolist(), index in verbatim) if kind is object else _shrunk(rows[name])
         for index, (name, kind) in enumerate(types)
     ]
     return columns, np.arange(1, len(lines) + 1, dtype=np.uint32)
 
 
-def _parse(lines: list[str], layout: Layout, verbatim: int | None, before: int) -> tuple[list[Array], Array]:
+def _parse(lines: list[str], layout: Layout, verbatim: set[int], before: int) -> tuple[list[Array], Array]:
     rows, where = [], []
     for line, cells in split(lines, layout.separator):
         if len(cells) != layout.width:
@@ -114,7 +114,7 @@ def _parse(lines: list[str], layout: Layout, verbatim: int | None, before: int) 
             rows.append(cells[: layout.width])
             where.append(line)
     cells_by_column = zip(*rows, strict=True) if rows else [()] * layout.width
-    return [_as_column(cells, index == verbatim) for index, cells in enumerate(cells_by_column)], np.array(
+    return [_as_column(cells, index in verbatim) for index, cells in enumerate(cells_by_column)], np.array(
         where, np.uint32
     )
 

@@ -1,0 +1,49 @@
+"""Pictures from files, and from folders that are named after their classes."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bitfinch import BitfinchError
+from bitfinch.inputs.pictures import SUFFIXES, Pictures, Thumbnails
+from bitfinch.kernels.arrays import Array
+from bitfinch_cli.output import note
+
+
+def find_pictures(paths: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The files, and their labels: the folder just below the one that is given, or else that one."""
+    found = []
+    for path in paths:
+        if not os.path.isdir(path):
+            found.append((path, ""))
+            continue
+        own = [(file, os.path.relpath(file, path).split(os.sep)[:-1]) for file in _walk(path, set())]
+        if not own:
+            raise BitfinchError(f"{path} holds no pictures ({', '.join(SUFFIXES[:8])})")
+        alone = "" if any(folders for _, folders in own) else os.path.basename(os.path.abspath(path))
+        found += [(file, folders[0] if folders else alone) for file, folders in own]
+    return [file for file, _ in found], [label for _, label in found]
+
+
+def _walk(folder: str, above: set[str]) -> Iterator[str]:
+    """In order, through links too, and without what is hidden, such as a phone's thumbnails."""
+    real = os.path.realpath(folder)
+    for name in [] if real in above else sorted(os.listdir(folder)):
+        path = os.path.join(folder, name)
+        if name.startswith((".", "@eaDir", "__MACOSX")):
+            continue
+        if os.path.isdir(path):
+            yield from _walk(path, above | {real})
+        elif name.lower().endswith(SUFFIXES) and (os.path.isfile(path) or not os.path.exists(path)):
+            yield path
+
+
+def read_pictures(files: list[str], source: Pictures) -> tuple[Thumbnails, Array]:
+    """Those that can be read, and which they are."""
+    thumbnails, faults = source.shrink_readable(files)
+    if len(faults) == len(files):
+        raise BitfinchError(faults[0])
+    for problem in faults.values():
+        note(f"Skipped: {problem}.")
+    return thumbnails, np.delete(np.arange(len(files)), list(faults))
