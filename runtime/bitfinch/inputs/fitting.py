@@ -26,7 +26,7 @@ BEYOND = np.array([2, 4.5, 10, 22, 50])  # steps outside the training range, as 
 def fit_encoder(
     rows: Array | Table, input_bits: int | None, row_bits: int = ROW_BITS, sizes: Array | None = None
 ) -> Encoder:
-    """`sizes` says which columns measure a strength, if that is known. Only those then get steps beyond their range."""
+    """For a signal's features, `sizes` says which measure a strength. Only those get steps beyond their range."""
     count, shape = rows.shape[0], rows.shape[1:] or (1,)
     width = math.prod(shape)
     if not 0 < width <= MAX_COLUMNS:
@@ -51,7 +51,7 @@ def fit_encoder(
     sample = [values[chosen] for values in columns]
     # Near 1e9, as with timestamps, float32 cannot tell values 100 apart.
     distant = np.flatnonzero(np.minimum(abs(low), abs(high)) > 1000 * (high - low))
-    origins = {int(index): float(low[index]) for index in distant if high[index] > low[index]}
+    origins = {int(index): float(low[index]) for index in distant if high[index] > low[index] and sizes is None}
 
     bits = input_bits or min(COLUMN_BITS, max(2, row_bits // width))
     flag_bits = min(bits, FLAG_BITS)

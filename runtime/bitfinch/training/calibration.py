@@ -8,7 +8,7 @@ from bitfinch.kernels.arrays import Array
 from bitfinch.model.model import Model, softmax
 
 LEAST_ROWS = 6
-MOST_FACTOR = 8.0
+MOST_FACTOR = 64.0
 
 
 def sharpness(scores: Array, classes: Array, class_weights: Array) -> float:
@@ -26,7 +26,7 @@ def sharpness(scores: Array, classes: Array, class_weights: Array) -> float:
         factor = float(np.sqrt(low * high))
         expected = (weights * (softmax(scores * factor) * scores).sum(axis=1)).sum()
         low, high = (factor, high) if expected < wanted else (low, factor)
-    return round(factor, 2)
+    return float(f"{factor:.2g}")
 
 
 def scaled(model: Model, factor: float) -> Model:
