@@ -19,6 +19,7 @@ IMPORTABLE = [
     ),
 ]
 WINDOW, HOP = 128, 64
+MOTION_WINDOW = {"window": WINDOW, "rate": 50}
 
 
 class Split(NamedTuple):
@@ -57,16 +58,27 @@ class Motion(NamedTuple):
     trial: Array
 
 
-def motion() -> Motion:
+class RawMotion(NamedTuple):
+    x: Array  # (windows, samples, channels)
+    y: Array
+    person: Array
+    trial: Array
+
+
+def raw_motion() -> RawMotion:
     with np.load(FOLDER / "motion.npz") as data:
         signal, offsets = data["x"] * data["scale"], data["recording_offsets"]
         # Recording 11 is a copy of recording 4.
         recordings = [number for number in range(len(offsets) - 1) if number != 11]
         starts = np.concatenate([np.arange(offsets[i], offsets[i + 1] - WINDOW + 1, HOP) for i in recordings])
         windows = signal[starts[:, None] + np.arange(WINDOW)]
-        turned = windows * np.array([-1, -1, 1, -1, -1, 1], np.float32)
         labels = data["class_names"][data["y"][starts]]
-        return Motion(_features(windows), _features(turned), labels, data["subject"][starts], data["trial"][starts])
+        return RawMotion(windows, labels, data["subject"][starts], data["trial"][starts])
+
+
+def motion() -> Motion:
+    windows, *rest = raw_motion()
+    return Motion(_features(windows), _features(windows * np.array([-1, -1, 1, -1, -1, 1], np.float32)), *rest)
 
 
 def _features(windows: Array) -> Array:

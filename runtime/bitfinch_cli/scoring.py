@@ -82,7 +82,7 @@ class Tally:
             bars.set(title="Recall", xlim=(0, 115), xticks=range(0, 101, 25), xlabel="%", ylim=(len(shown) - 0.5, -0.5))
             counts = self.confusion[np.ix_(shown, shown)]
             shares = counts / np.maximum(self.sizes[shown, None], 1)
-            matrix.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+            matrix.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
             matrix.set(title="Confusion", xlabel="answer", ylabel="label")
             matrix.set_xticks(places, names, rotation=45, ha="right")
             for axes in (bars, matrix):

@@ -139,6 +139,8 @@ class Adapter:
         border = np.quantile(old, 1 - NEW_CLASS_WINS)
         if self.rehearsal.is_guessed:  # real rows of old classes lie nearer than guessed ones, so keep close
             border += max(0, np.median(new) - border) * 0.9
+        elif len(self.base.labels) == 1:  # whose rows have had no reason to keep away from anything
+            border += max(0, np.median(new) - border) * 0.4
         self.set_outputs(
             labels,
             np.concatenate([chain.weights[-1], weights]),

@@ -44,14 +44,16 @@ def finetune(model: Model, x: Any, y: Any, seed: int = 0, *, new_classes: bool =
                 Rows(bits[rows], adapter.one_hot(classes[rows]), weights[rows]), rng, CAUTION * caution if guard else 1
             )
 
+    some = np.arange(0, len(bits), 1 + len(bits) * model.encoder.inputs // FAMILIARISED_VALUES)
+    values = model.encoder.values(take(x, some))
+    guarded = guard and not state.is_beyond_guesses(values)
     held: list[str] = []
-    for _ in range(min(MOST_STEPS, max(LEAST_STEPS, PASSES * len(bits) // size)) // ROUND_STEPS):
-        held = [*held, reason] if (reason := state.attempt(steps, guard)) else []
+    least = LEAST_STEPS * (1 + 2 * (len(labels) - len(model.labels)))  # a new class starts from nothing
+    for _ in range(min(MOST_STEPS, max(least, PASSES * len(bits) // size)) // ROUND_STEPS):
+        held = [*held, reason] if (reason := state.attempt(steps, guarded)) else []
         if len(held) == MOST_HELD_ROUNDS:
             warnings.warn(f"fine-tuning stopped early: {reason}", HeldBackWarning, stacklevel=2)
             break
-    taught = np.flatnonzero(state.kept.head.best(bits) == classes)
-    taught = taught[:: 1 + len(taught) * model.encoder.inputs // FAMILIARISED_VALUES]
-    if len(taught):
-        state.familiarise(model.encoder.values(take(x, taught)), classes[taught])
+    if (taught := state.kept.head.best(bits[some]) == classes[some]).any():
+        state.familiarise(values[taught], classes[some][taught])
     return state.model

@@ -9,11 +9,12 @@ from bitfinch.inputs.encoder import Encoder
 from bitfinch.kernels.arrays import Array, pack_bits, unpack_bits
 from bitfinch.learning.head import Head
 from bitfinch.model.chain import Chain
+from bitfinch.model.familiarity import leads
 from bitfinch.model.operations import Linear
 
 READ_WEIGHTS = 1 << 20  # of the first layer: a sample of its neurons tells enough
 VARIED_VALUES = 1 << 20
-TRIES, CONVINCED_SHARE = 8, 0.6
+TRIES, CONVINCED_SHARE, LEAD_SHARE = 8, 0.6, 0.6
 
 
 def variations(encoder: Encoder, x: Any, rng: np.random.Generator) -> Array:
@@ -91,10 +92,14 @@ def guess_clusters(head: Head, mean: Array, classes: Array, rng: np.random.Gener
         tilt -= tilt.mean(axis=0)
     tilt /= tilt.std(axis=1, keepdims=True) + 1e-9
     centre, strength = np.arctanh(mean.clip(-0.98, 0.98), dtype=np.float32), np.full(len(classes), 0.1, np.float32)
+    # Real rows lie well inside their class. Where the file says how far, guesses go nearly as far.
+    known = head.base.learning and head.base.learning.familiarity
+    wanted_lead = LEAD_SHARE * known.usual_lead if known else 0
     for _ in range(12):
         shares = _tilted(centre, tilt * strength[:, None])
-        answers = [head.best(pack_bits(rng.random(shares.shape, np.float32) < shares)) for _ in range(TRIES)]
-        convinced = (np.array(answers) == classes).mean(axis=0) >= CONVINCED_SHARE
+        tries = (head.scores(pack_bits(rng.random(shares.shape, np.float32) < shares)) for _ in range(TRIES))
+        sure = [(scores.argmax(axis=1) == classes) & (leads(scores) >= wanted_lead) for scores in tries]
+        convinced = np.mean(sure, axis=0) >= CONVINCED_SHARE
         if convinced.all():
             break
         strength[~convinced] *= 1.3

@@ -97,6 +97,11 @@ class State:
         self._replay.add_class()
         self.kept = self._outcome()
 
+    def is_beyond_guesses(self, values: Array) -> bool:
+        """Without a summary the guard only guesses what the model knew, and cannot speak against rows that are
+        known to be unlike all of it."""
+        return self.adapter.rehearsal.is_guessed and bool(np.mean(self._base.answer_values(values)[:, 2] > 1) > 0.4)
+
     def familiarise(self, values: Array, classes: Array) -> None:
         """Rows that have been taught are no longer unfamiliar. `values` are as the kernel reads them."""
         if self._known and self._base.learning:
@@ -139,7 +144,7 @@ class State:
                 old = self._replayed(REPLAYED_ROWS, weights, rng)
                 adapter.step(new.joined(old), rng, caution)
 
-        reason = self.attempt(steps, guarded)
+        reason = self.attempt(steps, guarded and not self.is_beyond_guesses(values))
         if reason is None:  # replaying a row that was held back would get every later update held back too
             replay.add(row, allowed)
             if allowed.sum() == 1:

@@ -103,6 +103,10 @@ class Familiarity:
             and self.limits[-1] > 0
         )
 
+    @property
+    def usual_lead(self) -> float:
+        return float(self.limits[-1])
+
     @cached_property
     def _shapes(self) -> list[Shape]:
         return [Shape(stored[0], stored[1], stored[2], stored[3:]) for stored in self.shapes.astype(np.float32)]
@@ -121,7 +125,7 @@ class Familiarity:
 
     def total(self, parts: Array, scores: Array) -> Array:
         """The parts together, with the network's own doubt."""
-        return np.asarray((parts * WEIGHTS).sum(axis=1) + np.maximum(DOUBT - leads(scores) / self.limits[-1], 0))
+        return np.asarray((parts * WEIGHTS).sum(axis=1) + np.maximum(DOUBT - leads(scores) / self.usual_lead, 0))
 
     def _alone(self, parts: Array) -> Array:
         """Above 0 where the distance or one value's excess is past its own limit, whatever the other parts say."""

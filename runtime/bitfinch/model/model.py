@@ -111,10 +111,11 @@ class Model:
 
     def answers(self, x: Any) -> Answers:
         """All three in one pass over the rows."""
-        best, confidence, unfamiliarity = self.encoder.apply(self._answers, x).T
+        best, confidence, unfamiliarity = self.encoder.apply(self.answer_values, x).T
         return Answers(best.astype(np.intp), confidence, unfamiliarity)
 
-    def _answers(self, values: Array) -> Array:
+    def answer_values(self, values: Array) -> Array:
+        """The same as (rows, 3), for rows as the kernel reads them."""
         answers, learning = np.full((len(values), 3), np.nan), self.learning
         step = max(1, ANSWERED_VALUES // max(len(self.labels), self.encoder.inputs // 4, 32))
         for part in (slice(start, start + step) for start in range(0, len(values), step)):

@@ -37,7 +37,7 @@ class Progress:
     def result(self) -> str:
         if len(self.model.labels) == 1:
             return "one class, so it tells familiar from unfamiliar"
-        return f"accuracy {self.accuracy:.2%} on {len(set(self.rows.tolist())):,} {self.kind} rows"
+        return f"accuracy {self.accuracy:.2%} on {len(self.rows):,} {self.kind} rows"
 
     @property
     def kind(self) -> str:

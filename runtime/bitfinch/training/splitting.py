@@ -4,7 +4,7 @@ import numpy as np
 
 from bitfinch.errors import BitfinchError
 from bitfinch.inputs.rows import take
-from bitfinch.inputs.windows import Windows
+from bitfinch.inputs.windows import Cut, Windows
 from bitfinch.kernels.arrays import Array
 from bitfinch.training.preparing import Prepared
 
@@ -12,13 +12,14 @@ STRETCHES = 4  # of windows, held out of each class
 MATCHED_SAMPLES = 4
 
 
-def split(data: Prepared, share: float, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The training rows and the held-out rows. Windows that overlap held-out ones are in neither."""
+def split(data: Prepared, share: float, rng: np.random.Generator, turn: int = 1) -> tuple[Array, Array]:
+    """The training rows and the held-out rows. Windows that overlap held-out ones are in neither. From the same
+    random numbers, each `turn` holds out other rows."""
     classes, source = data.classes, data.encoder.source
     if share and data.groups is not None:
         held = _whole_groups(classes, data.groups, share, rng)
     else:
-        held = _from_each_class(classes, share, isinstance(source, Windows), rng)
+        held = _from_each_class(classes, share, isinstance(source, Windows), rng, turn)
     training = ~held
     if isinstance(source, Windows) and held.any() and data.groups is None:
         training &= ~_overlapping(source, data.x, held)
@@ -28,7 +29,7 @@ def split(data: Prepared, share: float, rng: np.random.Generator) -> tuple[Array
     return np.flatnonzero(training).astype(np.int32), np.flatnonzero(held).astype(np.int32)
 
 
-def _from_each_class(classes: Array, share: float, in_stretches: bool, rng: np.random.Generator) -> Array:
+def _from_each_class(classes: Array, share: float, in_stretches: bool, rng: np.random.Generator, turn: int) -> Array:
     """Each class gives up its share, rounded down."""
     sizes = np.bincount(classes)
     order: Array = np.arange(len(classes)) if in_stretches else rng.permutation(len(classes))
@@ -37,8 +38,7 @@ def _from_each_class(classes: Array, share: float, in_stretches: bool, rng: np.r
     for rows in np.split(order, np.cumsum(sizes)[:-1]):
         for part in np.array_split(rows, min(STRETCHES, 1 + len(rows) // 40)) if in_stretches else [rows]:
             count = int(len(part) * share)
-            start = int(rng.integers(len(part) - count + 1)) if in_stretches else 0
-            held[part[start : start + count]] = True
+            held[part[turn * count :][:count]] = True
     return held
 
 
@@ -58,8 +58,13 @@ def _whole_groups(classes: Array, groups: Array, share: float, rng: np.random.Ge
 
 
 def _overlapping(source: Windows, x: object, held: Array) -> Array:
-    """Which windows share samples with a held-out one. Of two that do, one starts inside the other; so this goes by
-    the values, and works for windows that came cut already, in any order."""
+    """Which windows share samples with a held-out one. Of two that do, one starts inside the other; so for windows
+    that came cut already, in any order, this looks for their first few values in the others."""
+    if isinstance(x, Cut):
+        starts = x.starts[held]
+        return np.asarray(
+            np.searchsorted(starts, x.starts + x.samples) > np.searchsorted(starts, x.starts - x.samples, "right")
+        )
     weights = np.random.default_rng(0).integers(1 << 62, size=(MATCHED_SAMPLES, source.channels), dtype=np.uint64)
 
     def prints(windows: Array) -> Array:

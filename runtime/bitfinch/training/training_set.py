@@ -21,7 +21,8 @@ from bitfinch.training.splitting import split
 from bitfinch.training.summary import summarise
 
 SCORED_TRAINING_ROWS = 5000  # with nothing held out, progress is measured on this many
-TRIALS, TRIAL_SHARE, TRIAL_EFFORT = 3, 0.3, 0.2
+LONE_SCALE = 3
+TRIALS, TRIAL_EFFORT = 3, 0.2
 
 
 class Unseen(NamedTuple):
@@ -69,6 +70,7 @@ class TrainingSet:
         scored = held if len(held) else np.sort(rng.permutation(training)[:SCORED_TRAINING_ROWS])
         judge = loop.Judge(self.bits, data.classes, self.weights, scored, len(held) > 0)
         if len(data.labels) == 1:  # there is nothing to tell apart yet; classes taught later use the random neurons
+            distribution.base_scale *= LONE_SCALE
             return judge.consider(current_model(), 1, 0)
         trainer = NesTrainer(distribution, self._examples(training), budget, rng)
         return loop.run(trainer, current_model, budget, judge, report)
@@ -87,8 +89,9 @@ class TrainingSet:
         the final model's, once they are brought to its scale."""
         rows: list[Array] = [np.empty(0, np.int32)]
         scores: list[Array] = [np.empty((0, len(self._data.labels)), np.float32)]
-        for _ in range(TRIALS if len(self._data.labels) > 1 else 0):
-            training, held = split(self._data, TRIAL_SHARE, self._rng)
+        seed = int(self._rng.integers(1 << 62))
+        for turn in range(TRIALS if len(self._data.labels) > 1 else 0):
+            training, held = split(self._data, 1.001 / TRIALS, np.random.default_rng(seed), turn)
             budget = loop.Budget(
                 min(epochs, self.usual_epochs) * TRIAL_EFFORT, seconds * TRIAL_EFFORT / 2, time.monotonic()
             )
