@@ -36,8 +36,11 @@ def motion() -> None:
     one, model = raw.x[:1], model.replace(threads=1)
     calls = [lambda: model.predict(one), *(lambda peer=peer: peer.predict(values(one)) for peer in peers)]
     rows = [
-        [name, *(f"{np.median(own[:, people].mean(axis=1)):.1%}" for people in (folds >= 0, folds % 2 == 1))]
-        + [f"{time_call(call, 1)[1] * 1e6:,.0f} us"]
+        [
+            name,
+            *(f"{np.median(own[:, people].mean(axis=1)):.1%}" for people in (folds >= 0, folds % 2 == 1)),
+            f"{time_call(call, 1)[1] * 1e6:,.0f} us",
+        ]
         for name, own, call in zip(
             ["bitfinch", "Logistic regression", "Extra trees"], np.split(right, [3, 4]), calls, strict=True
         )

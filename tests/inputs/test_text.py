@@ -34,6 +34,12 @@ def test_payees_are_known_in_other_branches_spellings_and_cut_short(model):
     )
 
 
+def test_a_strange_payee_is_unfamiliar(model):
+    strange = ["STREAMFLIX SUBSCRIPTION 8812", "ZOOPLUS 4411 MUNICH", "東京電力", "DR K WHITLOCK DENTAL"]
+    assert (model.unfamiliarity({"payee": strange, "amount": [-20] * 4}) > 1).all()
+    assert np.mean(model.unfamiliarity(bank(300, 1)[0]) > 1) < 0.05
+
+
 def test_the_file_holds_no_payee(model):
     assert b"freshmart" not in model.to_bytes().lower()
 

@@ -152,6 +152,10 @@ class Encoder:
         """The rows as the kernel reads them, (rows, inputs)."""
         return self.apply(lambda chunk: chunk.reshape(len(chunk), self.inputs), x)
 
+    def buckets(self, values: Array) -> Array:
+        """The texts' part of such rows."""
+        return values.reshape(len(values), self.inputs)[:, self.columns :]
+
     def encode(self, x: Any, threads: int = 1) -> Array:
         """Packed bits, uint64 (rows, words)."""
         return self.apply(lambda chunk: self.tests.encode(chunk, threads), x)

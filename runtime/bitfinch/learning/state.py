@@ -106,7 +106,7 @@ class State:
         """Rows that have been taught are no longer unfamiliar. `values` are as the kernel reads them."""
         if self._known and self._base.learning:
             bits, width = self._base.chain_bits(values), self.kept.head.width
-            distances, typical = self._base.learning.clusters.measure(bits)
+            distances, typical = self._base.learning.distances(bits, self._base.encoder.buckets(values))
             known = self._known.with_taught(self._known.parts(values, distances), classes)
             self._known = known.without_denied(bits, typical, width)
 

@@ -14,7 +14,7 @@ AXES = 4  # along which a class's rows may spread freely
 SHAPE, DISTANCE, EXCESS, FARTHEST = range(4)  # the parts of a row's oddness, all as logarithms
 WEIGHTS = np.array([1, 0.5, 0.3, 0])
 DOUBT = 0.8  # of the usual lead of the best score
-TAUGHT_SLACK, TAUGHT_SHARE = np.array([0.6, 0.15, 0.5, 0.5]), 0.12
+TAUGHT_SLACK, TAUGHT_SHARE = np.array([0.4, 0.12, 0.35, 0.4]), 0.06
 DENIED_RADIUS = 0.7  # of the distance to a typical known row
 MOST_DENIED = 1024
 

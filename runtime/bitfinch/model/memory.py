@@ -10,6 +10,7 @@ from bitfinch.errors import BitfinchError
 from bitfinch.kernels.arrays import Array
 from bitfinch.model.familiarity import Clusters, Familiarity
 
+RARE_SHARE = 0.01  # of the rows: rarer n-grams are all alike
 SHARE_STEPS = 15  # a cluster's mean bit is kept in 4 bits
 
 
@@ -35,6 +36,15 @@ class LearningSection:
         """The summary's, or if it has none the mean input."""
         shares, mean = self.summary.shares, self.input_means[0].astype(np.float32)
         return Clusters(shares if len(shares) else np.rint((mean[None] + 1) * (SHARE_STEPS / 2)).astype(np.uint8))
+
+    def distances(self, bits: Array, buckets: Array) -> tuple[Array, Array]:
+        """As `Clusters.measure`. Where rows end in text, the rarity of its n-grams counts most: a strange word sets
+        no more bits than a known one."""
+        distances, typical = self.clusters.measure(bits)
+        if buckets.shape[1]:
+            rarity = -np.log((self.input_means[0][-buckets.shape[1] :].astype(np.float32) + 1) / 2 + RARE_SHARE)
+            distances = distances / 8 + (np.einsum("rb,b->r", buckets, rarity) + 3) / (buckets.sum(axis=1) + 1) / 2
+        return distances, typical
 
     def with_familiarity(self, familiarity: Familiarity | None) -> "LearningSection":
         other = replace(self, familiarity=familiarity)

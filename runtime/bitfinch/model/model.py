@@ -123,7 +123,7 @@ class Model:
             answers[part, 0], answers[part, 1] = scores.argmax(axis=1), self.softmax(scores).max(axis=1)
             if learning and (known := learning.familiarity):
                 bits = self.chain_bits(values[part])
-                distances, typical = learning.clusters.measure(bits)
+                distances, typical = learning.distances(bits, self.encoder.buckets(values[part]))
                 odd = np.exp(known.judge(known.parts(values[part], distances), scores).clip(max=60))
                 denied = known.denial(bits, typical, self.chain.widths[0]).max(axis=1, initial=0)
                 answers[part, 2] = np.where(denied > 1, np.maximum(odd, denied), odd)

@@ -36,7 +36,10 @@ def with_familiarity(model: Model, x: Any, classes: Array, unseen: Unseen | None
     assert learning
     rows = _sample(classes, max(256, min(SAMPLE_ROWS, SAMPLE_VALUES // encoder.inputs)))
     values, classes = encoder.values(take(x, rows)), classes[rows]
-    scores, distances = model.network.scores(values), learning.clusters.measure(model.chain_bits(values))[0]
+    scores, distances = (
+        model.network.scores(values),
+        learning.distances(model.chain_bits(values), encoder.buckets(values))[0],
+    )
     # A row is nearer to a mean that it is part of than a new row would be.
     distances += 3 / (np.median(learning.summary.sizes) if len(learning.summary.sizes) else len(rows))
 
