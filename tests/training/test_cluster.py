@@ -3,12 +3,13 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import bitfinch
 from benchmarks.evolving import mpirun
 from tests.platforms.building import need_program
-from tests.support import ROOT, need_module
+from tests.support import ROOT, blobs, need_module
 from tests.training.fitnesses import INPUTS, share_right
 
 pytestmark = pytest.mark.native
@@ -100,3 +101,41 @@ def test_ranks_whose_clocks_differ_stop_together(tmp_path):
 def test_ranks_with_different_settings_are_refused(tmp_path):
     evolving(2, tmp_path, settings="seed=rank")
     assert contents(tmp_path, "error") == [b"on rank 1, the data or the settings differ from those on rank 0"] * 2
+
+
+TRAIN = "-m bitfinch_cli train {0}/data.npz -o {0}/{1}.finch --hidden 70,9 --epochs 6"
+
+
+@pytest.mark.parametrize(("method", "ranks", "rows"), [("nes", 3, 1200), ("nes", 2, 300), ("nes-plain", 3, 1200)])
+def test_the_command_trains_the_same_file_on_a_cluster(method, ranks, rows, cli, tmp_path):
+    np.savez(tmp_path / "data.npz", **dict(zip("xy", blobs(rows, 8, 3, spread=1.5), strict=True)))
+    result = job(ranks, *TRAIN.format(tmp_path, "many").split(), "--method", method, "--cluster")
+    assert result.returncode == 0 and result.stdout.count("Saved") == 1 == result.stderr.count("done"), result.stderr
+    cli(*TRAIN.format(tmp_path, "one").split()[2:], "--method", method)
+    assert (tmp_path / "many.finch").read_bytes() == (tmp_path / "one.finch").read_bytes()
+
+
+SHARDS = """
+import sys, bitfinch
+from mpi4py import MPI
+from bitfinch.kernels.search import Population
+from tests.support import blobs
+rank, sizes, evaluate = MPI.COMM_WORLD.rank, [], Population.evaluate
+Population.evaluate = lambda self, bits, *rest: (sizes.append(len(bits)), evaluate(self, bits, *rest))[1]
+model = bitfinch.train(*blobs(512, 8, 3, spread=1.5), seconds=0.3 + rank, cluster=True)
+model.save(f"{sys.argv[1]}/{rank}.finch")
+open(f"{sys.argv[1]}/{rank}.rows", "w").write(str(max(sizes)))
+"""
+
+
+def test_per_neuron_nes_shards_the_rows_and_keeps_one_clock(tmp_path):
+    result = job(2, "-c", SHARDS, tmp_path)
+    assert contents(tmp_path, "rows") == [b"128"] * 2, result.stderr
+    assert len(set(contents(tmp_path, "finch"))) == 1
+
+
+@pytest.mark.parametrize(("words", "message"), [("--method anneal", "run on a cluster"), ("--seed -1", "seed must")])
+def test_the_command_names_an_error_once(words, message, tmp_path):
+    np.savez(tmp_path / "data.npz", **dict(zip("xy", blobs(60, 8, 3), strict=True)))
+    result = job(2, *TRAIN.format(tmp_path, "m").split(), *words.split(), "--cluster")
+    assert result.returncode == 1 and result.stderr.count(message) == 1 and "Traceback" not in result.stderr

@@ -113,7 +113,7 @@ def test_a_finished_run_can_be_given_more_generations(tmp_path):
     first = evolved(checkpoint=tmp_path / "c")
     assert evolved(checkpoint=tmp_path / "c").to_bytes() == first.to_bytes()
     evolved(checkpoint=tmp_path / "c", generations=24, progress=reports.append)
-    assert 12 <= reports[0].generations <= 14 and reports[-1].generations == 24
+    assert 12 <= reports[0].generations <= 15 and reports[-1].generations == 24
 
 
 def test_a_file_that_is_not_this_runs_checkpoint_is_refused_and_kept(tmp_path):

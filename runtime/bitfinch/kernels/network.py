@@ -1,12 +1,13 @@
 """A chain of XNOR layers behind an encoder, run by one C call."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from bitfinch.kernels import native
-from bitfinch.kernels.arrays import Array, blocks, pad, padded, zeros
+from bitfinch.kernels.arrays import Array, blocks, padded, zeros
 from bitfinch.kernels.encoding import BitTests, already_encoded, row_source
 from bitfinch.kernels.native import ffi, lib, pointer
 
@@ -43,32 +44,43 @@ class Network(Runner):
         bias: Array,
         threads: int,
     ) -> None:
-        backend = native.backend()
-        self._tests, self.outputs = tests, len(weights[-1])
-        self._layers: list[dict[str, Any]] = []
-        width = tests.width
-        for rows, threshold in zip(weights, [*thresholds, np.zeros(self.outputs)], strict=True):
-            inputs, width = width, len(rows)
-            if width == 0 or threshold.shape != (width,):
-                raise ValueError("a layer needs neurons, and a threshold for each")
-            # sum = inputs - 2 * mismatches
-            limits = ((inputs - threshold.astype(np.int64)) // 2 + 1).clip(0, inputs + 1)
-            self._layers.append(
-                {
-                    "words": blocks(inputs),
-                    "neurons": width,
-                    "weights": repack(backend, rows, blocks(inputs)),
-                    "limits": pointer("int32_t", pad(limits, np.int32), padded(width)),
-                }
-            )
+        self._tests, self._backend, self.outputs = tests, native.backend(), len(weights[-1])
+        self._sizes = list(pairwise([tests.width, *map(len, weights)]))
+        if not all(neurons for _, neurons in self._sizes):
+            raise ValueError("a layer needs neurons")
+        self._limits = [zeros(np.int32, padded(neurons)) for _, neurons in self._sizes]
+        self._layers: list[dict[str, Any]] = [
+            {
+                "words": blocks(inputs),
+                "neurons": neurons,
+                "weights": _packed_space(neurons, blocks(inputs)),
+                "limits": pointer("int32_t", limits, padded(neurons)),
+            }
+            for (inputs, neurons), limits in zip(self._sizes, self._limits, strict=True)
+        ]
+        self._scale, self._bias = zeros(np.float32, 2, padded(self.outputs))
+        self._bias[:] = -np.inf
         self._pointers = {
             "encoder": tests.struct,
             "layers": ffi.new("bf_layer[]", self._layers),
-            "scale": pointer("float", pad(np.broadcast_to(scale, width), np.float32), padded(width)),
-            "bias": pointer("float", pad(np.broadcast_to(bias, width), np.float32, -np.inf), padded(width)),
+            "scale": pointer("float", self._scale, padded(self.outputs)),
+            "bias": pointer("float", self._bias, padded(self.outputs)),
         }
-        sizes = {"backend": backend, "depth": len(weights), "threads": threads, "last_inputs": inputs}
+        sizes = {"backend": self._backend, "depth": len(weights), "threads": threads, "last_inputs": self._sizes[-1][0]}
         self._struct = ffi.new("bf_network *", sizes | self._pointers)
+        self.load(weights, thresholds, scale, bias)
+
+    def load(self, weights: Sequence[Array], thresholds: Sequence[Array], scale: Array, bias: Array) -> None:
+        """Become another network of the same widths, which is faster than making one. Never for a model's own."""
+        for layer, rows in zip(self._layers, weights, strict=True):
+            shape = layer["neurons"], layer["words"]
+            lib.bf_pack(self._backend, pointer("uint64_t", rows, *shape), *shape, layer["weights"])
+        for (inputs, neurons), limits, threshold in zip(self._sizes[:-1], self._limits[:-1], thresholds, strict=True):
+            if threshold.shape != (neurons,):
+                raise ValueError("a layer needs a threshold for each neuron")
+            # sum = inputs - 2 * mismatches
+            limits[:neurons] = np.minimum(np.maximum((inputs + 2 - threshold.astype(np.int64)) // 2, 0), inputs + 1)
+        self._scale[: self.outputs], self._bias[: self.outputs] = scale, bias
 
     def _run(self, x: Array, scores: Any, best: Any) -> None:
         if x.itemsize == 8:
@@ -100,7 +112,11 @@ def distances(bits: Array, row: Array, width: int) -> Array:
 
 def repack(backend: Any, weights: Array, words: int) -> Any:
     """A pointer to the weights in the back end's own order."""
-    size = padded(len(weights)) * words * 8
-    packed = pointer("uint8_t", zeros(np.uint8, size), size)
+    packed = _packed_space(len(weights), words)
     lib.bf_pack(backend, pointer("uint64_t", weights, len(weights), words), len(weights), words, packed)
     return packed
+
+
+def _packed_space(neurons: int, words: int) -> Any:
+    size = padded(neurons) * words * 8
+    return pointer("uint8_t", zeros(np.uint8, size), size)

@@ -93,6 +93,10 @@ class WeightSearch:
         for index, block in enumerate(self._used_blocks()):
             block[:] = logits[index * BLOCK : (index + 1) * BLOCK].T
 
+    def neuron_logits(self, neuron: int) -> Array:
+        """A view, (inputs,)."""
+        return self.logits[neuron // BLOCK, :, neuron % BLOCK]
+
     def _used_blocks(self) -> list[Array]:
         return [block[:, : self.neurons - index * BLOCK] for index, block in enumerate(self.logits)]
 
@@ -118,8 +122,18 @@ class WeightSearch:
         centres = self.draw(key, packed=False, mirrored=mirrored).copy()
         return self._drawn[: self.neurons].copy(), centres
 
+    def follow(self, credit: Array, bits: Array, adam: Adam) -> Array:
+        """Step the logits along credit (rows, neurons) times the centred input bits. Returns the summed credit."""
+        rows, shape = len(bits), (blocks(self.neurons), len(bits), BLOCK)
+        if not 0 < rows <= MAX_ROWS:
+            raise ValueError(f"a step takes 1 to {MAX_ROWS} rows")
+        whole = np.zeros((rows, padded(self.neurons)), np.float32)
+        whole[:, : self.neurons] = credit
+        blocked = pointer("float", np.ascontiguousarray(whole.reshape(rows, -1, BLOCK).swapaxes(0, 1)), *shape)
+        return self.update(adam, blocked, pointer("uint64_t", bits, rows, blocks(self.inputs)), ffi.NULL, rows)
+
     def update(self, adam: Adam, credit: Any, bits: Any, activity: Any, rows: int) -> Array:
-        """One step of bf_update, on pointers that the caller has checked. Returns each neuron's summed credit."""
+        """The same on pointers that the caller has checked, as bf_update takes them."""
         if adam.variance_decay:
             _ = self.moments
         settings, totals = ffi.new("bf_adam *", adam), self._totals_pointer
@@ -178,13 +192,13 @@ class Population:
         """Run every member on every row and credit the neurons. Returns the rows' fitness, and their slope in the
         log of the scores' scale. Hidden layers must have been drawn packed, and the last one not."""
         trial, rows = self._trial, len(bits)
-        if not (0 < rows <= self._max_rows and 0 <= observed_rows <= rows):
-            raise ValueError(f"the population takes 1 to {self._max_rows} rows")
-        trial.bits = self._bits = pointer("uint64_t", bits, rows, self._layers[0].words)
+        self.take_rows(bits)
+        if not 0 <= observed_rows <= rows:
+            raise ValueError("only rows that are evaluated can be observed")
         trial.allowed = pointer("uint8_t", allowed, rows, self.layers[-1].weights.neurons)
         trial.importance = pointer("float", importance, rows)
         trial.prior = ffi.NULL if prior is None else pointer("float", prior, *allowed.shape)
-        trial.rows, trial.observed_rows = rows, observed_rows
+        trial.observed_rows = observed_rows
         for index, layer in enumerate(self.layers[:-1]):
             start = (key >> 5 * (index % 6)) % NOISE_BLOCKS
             self._layers[index].noise = layer.noise + start * self._members * BLOCK
@@ -198,6 +212,20 @@ class Population:
         if inputs is not None:
             bits = pointer("uint64_t", inputs, self._trial.rows, self._layers[index].words)
         return self.layers[index].weights.update(adam, self._layers[index].credit, bits, activity, self._trial.rows)
+
+    def findings(self) -> list[Array]:
+        """Views of all that the last evaluation found and that a step needs, each (parts, rows, values)."""
+        rows = self._trial.rows
+        used = [(layer, "credit") for layer in self.layers] + [(layer, "activity") for layer in self.layers[:-1]]
+        views = [layer.buffers[name][: rows * padded(layer.weights.neurons)] for layer, name in used]
+        return [self._results[:, :rows, None], *(view.reshape(-1, rows, BLOCK) for view in views)]
+
+    def take_rows(self, bits: Array) -> None:
+        """The rows that `findings` and `update` are about. A caller that evaluates none must fill the findings."""
+        if not 0 < len(bits) <= self._max_rows:
+            raise ValueError(f"the population takes 1 to {self._max_rows} rows")
+        self._trial.bits = self._bits = pointer("uint64_t", bits, len(bits), self._layers[0].words)
+        self._trial.rows, self._trial.observed_rows = len(bits), 0
 
     def sums(self, index: int) -> Array:
         """A hidden layer's sums in the first member, (observed rows, neurons)."""

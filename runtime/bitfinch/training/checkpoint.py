@@ -18,19 +18,21 @@ KIND, VERSION = "bitfinch checkpoint", 1
 LEAST_INTERVAL, MOST_INTERVAL = 1.0, 60.0  # seconds; between them, a tenth of the time so far
 
 
-class Field(NamedTuple):
-    """An attribute that holds an array, a random generator, bytes, or plain numbers."""
+class Attribute(NamedTuple):
+    """One that holds bytes or a number."""
 
     owner: object
     name: str
 
 
-def fields(owner: object, *names: str) -> list[Field]:
-    return [Field(owner, name) for name in names]
+State = Sequence[Array | np.random.Generator | Attribute]  # each part is restored where it is
 
 
-def fingerprint(*parts: object) -> str:
-    """Of the data and the settings that make a run what it is."""
+def attributes(owner: object, *names: str) -> State:
+    return [Attribute(owner, name) for name in names]
+
+
+def _fingerprint(parts: Sequence[object]) -> str:
     digest = hashlib.sha256()
     for part in parts:
         digest.update(np.ascontiguousarray(part).data if isinstance(part, np.ndarray) else repr(part).encode())
@@ -38,21 +40,22 @@ def fingerprint(*parts: object) -> str:
 
 
 class Checkpoint:
-    """Without a path it keeps nothing. In a cluster, only the leader touches the file."""
+    """Without a path it keeps nothing. In a cluster, only the leader touches the file.
+    `run` is the data and the settings, which must be those of the file and the same on all ranks."""
 
-    def __init__(self, path: FilePath | None, run: str, cluster: Cluster) -> None:
-        if not isinstance(path, str | os.PathLike | None):
-            raise BitfinchError(f"checkpoint must be the path of a file, not {path!r}")
-        self._path, self._run, self._cluster = path, run, cluster
+    def __init__(self, path: FilePath | None, cluster: Cluster, *run: object) -> None:
+        self._path, self._cluster = path, cluster
+        self._run = "" if path is None and cluster.size == 1 else _fingerprint([*run, path is None])
         self._opened = self._saved = time.monotonic()
-        own = f"{run} {path is None}".encode()
-        leaders = cluster.leaders_bytes(own)
+        leaders = cluster.leaders_bytes(self._run.encode()).decode()
         with cluster.together():
-            if own != leaders:
+            if not isinstance(path, str | os.PathLike | None):
+                raise BitfinchError(f"checkpoint must be the path of a file, not {path!r}")
+            if self._run != leaders:
                 raise BitfinchError("the data or the settings differ from those on rank 0")
 
-    def resume(self, state: Sequence[Field]) -> None:
-        """Restore the fields if there is a file. If not, write one now: a bad path should fail before the work."""
+    def resume(self, state: State) -> None:
+        """Restore the state if there is a file. If not, write one now: a bad path should fail before the work."""
         if self._path is None:
             return
         with self._cluster.together():
@@ -70,25 +73,24 @@ class Checkpoint:
             except BitfinchError as error:
                 raise BitfinchError(f"{self._path}: {error}") from None
 
-    def _restore(self, state: Sequence[Field], structure: Any, tensors: dict[str, Array]) -> None:
+    def _restore(self, state: State, structure: Any, tensors: dict[str, Array]) -> None:
         if structure["run"] != self._run:
             raise BitfinchError("this checkpoint is of a run with other data or settings. Name another, or delete it")
-        for number, (field, saved) in enumerate(zip(state, structure["values"], strict=True)):
-            value = getattr(*field)
-            if isinstance(value, np.ndarray):
-                value[...] = tensors[str(number)].reshape(value.shape)
-            elif isinstance(value, np.random.Generator):
-                value.bit_generator.state = saved
+        for number, (part, saved) in enumerate(zip(state, structure["values"], strict=True)):
+            if isinstance(part, Attribute):
+                setattr(*part, tensors[str(number)].tobytes() if saved is None else saved)
+            elif isinstance(part, np.random.Generator):
+                part.bit_generator.state = saved
             else:
-                setattr(*field, tensors[str(number)].tobytes() if isinstance(value, bytes) else saved)
+                part[...] = tensors[str(number)].reshape(part.shape)
 
-    def save_if_due(self, state: Sequence[Field]) -> None:
+    def save_if_due(self, state: State) -> None:
         now = time.monotonic()
         interval = min(max((now - self._opened) / 10, LEAST_INTERVAL), MOST_INTERVAL)
         if self._path is not None and self._cluster.leaders_number(now - self._saved >= interval):
             self.save(state)
 
-    def save(self, state: Sequence[Field]) -> None:
+    def save(self, state: State) -> None:
         if self._path is None:
             return
         with self._cluster.together():
@@ -96,8 +98,8 @@ class Checkpoint:
                 write_atomically(self._path, self._packed(state))
         self._saved = time.monotonic()
 
-    def _packed(self, state: Sequence[Field]) -> bytes:
-        values, tensors = [getattr(*field) for field in state], {}
+    def _packed(self, state: State) -> bytes:
+        values, tensors = [getattr(*part) if isinstance(part, Attribute) else part for part in state], {}
         for number, value in enumerate(values):
             if isinstance(value, np.random.Generator):
                 values[number] = value.bit_generator.state

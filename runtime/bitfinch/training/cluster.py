@@ -1,5 +1,6 @@
 """Several processes that train as one, through MPI. Without `cluster=True` there is one, and no MPI."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from bitfinch.errors import BitfinchError
 from bitfinch.kernels.arrays import Array
+from bitfinch.kernels.native import thread_count
 
 
 class ClusterError(BitfinchError):
@@ -22,6 +24,9 @@ class Cluster:
     @property
     def leads(self) -> bool:
         return self.rank == 0
+
+    def threads(self, wanted: int | None) -> int:
+        return thread_count(wanted)
 
     def share(self, count: int, rank: int | None = None) -> range:
         """A rank's part of this many jobs; by default this rank's."""
@@ -47,6 +52,13 @@ class _MpiCluster(Cluster):
     def __init__(self, mpi: Any) -> None:
         self._mpi, self._world = mpi, mpi.COMM_WORLD
         self.rank, self.size = self._world.rank, self._world.size
+        here = self._world.Split_type(mpi.COMM_TYPE_SHARED)
+        self._own_cores = max(1, (os.cpu_count() or 1) // int(here.size))
+        here.Free()
+
+    def threads(self, wanted: int | None) -> int:
+        """By default, the ranks on a machine share out its cores."""
+        return min(thread_count(None), self._own_cores) if wanted is None else thread_count(wanted)
 
     def gather(self, whole: Array) -> None:
         counts = [len(self.share(len(whole), rank)) * whole[0].nbytes for rank in range(self.size)]
@@ -78,7 +90,7 @@ class _MpiCluster(Cluster):
         self._world.Allreduce(self._mpi.IN_PLACE, first, self._mpi.MIN)
         if first < self.size:
             message = self._bytes_of(int(first), str(error).encode(errors="replace")).decode()
-            raise ClusterError(f"on rank {first}, {message}") from error
+            raise ClusterError(f"on rank {first}, {message}" if first else message) from error
 
 
 @contextmanager

@@ -1,17 +1,34 @@
 """Taking a method through its budget, with checks on the way, and checkpoints between its passes."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from bitfinch.errors import BitfinchError
-from bitfinch.training.checkpoint import Checkpoint, Field, fields
+from bitfinch.training.checkpoint import Checkpoint, State, attributes
 from bitfinch.training.cluster import Cluster
-from bitfinch.training.loop import CHECKS, Budget
+
+CHECKS = 20  # how often in a run the model is scored
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Whichever of the two runs out first ends training."""
+
+    epochs: float
+    seconds: float
+    started: float
+
+    def used(self, epochs: float) -> float:
+        return max(epochs / self.epochs, (time.monotonic() - self.started) / self.seconds)
 
 
 class Method(Protocol):
+    @property
+    def state(self) -> State:
+        """All that it must have back to go on from the start of a pass."""
+
     def epoch(self) -> Iterator[float]:
         """Yields the share of the pass that is done before each step."""
 
@@ -19,8 +36,10 @@ class Method(Protocol):
 
 
 class Course:
-    def __init__(self, budget: Budget, checkpoint: Checkpoint, cluster: Cluster) -> None:
-        self._budget, self._checkpoint, self._cluster = budget, checkpoint, cluster
+    """In a cluster, all ranks go by the leader's clock."""
+
+    def __init__(self, budget: Budget, cluster: Cluster, checkpoint: Checkpoint | None = None) -> None:
+        self._budget, self._cluster, self._checkpoint = budget, cluster, checkpoint or Checkpoint(None, Cluster())
         self.epochs, self.done, self.interrupted = 0, 0.0, False
         self._next_check = 1 / CHECKS
 
@@ -33,13 +52,14 @@ class Course:
     def seconds(self, spent: float) -> None:
         self._budget = replace(self._budget, started=time.monotonic() - spent)
 
-    def follow(self, method: Method, check: Callable[[], object], state: Sequence[Field]) -> None:
-        """Until the budget is used or the user presses Ctrl-C. `state` is all that the method and `check` change."""
-        state = [*state, *fields(self, "epochs", "done", "seconds", "_next_check")]
+    def follow(self, method: Method, check: Callable[[], object], check_state: State = ()) -> None:
+        """Until the budget is used or the user presses Ctrl-C. `check_state` is what `check` changes."""
+        state = [*method.state, *check_state, *attributes(self, "epochs", "done", "seconds", "_next_check")]
         self._checkpoint.resume(state)
-        self._next_check = min(self._next_check, self._used(0) + 1 / CHECKS)  # the budget may have been raised
+        self.done = min(self.done, self._used(0))  # the budget may have been raised
+        self._next_check = min(self._next_check, self.done + 1 / CHECKS)
         try:
-            while self._goes_on(0) and self._one_pass(method, check):
+            while self._one_pass(method, check):
                 self.epochs += 1
                 self._checkpoint.save_if_due(state)
         except KeyboardInterrupt:
@@ -50,21 +70,19 @@ class Course:
             self._checkpoint.save(state)
             raise
         self._checkpoint.save(state)
+        self.done = self.done if self.interrupted else 1.0
 
     def _one_pass(self, method: Method, check: Callable[[], object]) -> bool:
         for part in method.epoch():
-            if part and not self._goes_on(part):
+            done = self._used(part)
+            if self.done and done == 1:  # however short the time, there is one step
                 return False
             if self.done >= self._next_check:
                 check()
                 self._next_check = self.done + 1 / CHECKS
-            method.step(self.done)
+            method.step(done)
+            self.done = done
         return True
 
-    def _goes_on(self, part: float) -> bool:
-        """However short the time, there is one step."""
-        begun, self.done = self.done > 0, min(max(self._used(part), 1e-9), 1)
-        return self.done < 1 or not begun
-
     def _used(self, part: float) -> float:
-        return self._cluster.leaders_number(self._budget.used(self.epochs + part))
+        return min(max(self._cluster.leaders_number(self._budget.used(self.epochs + part)), 1e-9), 1)

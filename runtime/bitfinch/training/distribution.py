@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import NormalDist
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from bitfinch.model.chain import Chain
 from bitfinch.model.memory import LearningSection, Summary
 
 START_THRESHOLD = 1.9  # deviations above the mean, so about 3% fire; sparse starts learn better
+LEAST_FIRING = 2.7  # neurons, so a narrow layer must start less sparse
 START_SPREAD = 2.0
 CERTAIN_LOGIT = 100.0
 
@@ -29,16 +31,26 @@ class Distribution:
         self.base_scale = np.ones(1, np.float32)
 
     @classmethod
-    def fresh(cls, widths: Sequence[int], input_mean: Array, rng: np.random.Generator, threads: int) -> "Distribution":
+    def fresh(
+        cls,
+        widths: Sequence[int],
+        input_mean: Array,
+        rng: np.random.Generator,
+        threads: int,
+        firing: float = 0,
+    ) -> "Distribution":
+        """At least the share `firing` of each layer fires on a typical row."""
         self = cls(widths, threads)
         for layer in self.layers:
             rng.standard_normal(dtype=np.float32, out=layer.logits)
             layer.logits *= START_SPREAD
-            layer.input_mean[:] = -math.erf(START_THRESHOLD / math.sqrt(2))
         self.layers[0].input_mean[:] = input_mean
-        for layer, shifts, deviation in zip(self.layers, self.layer_shifts, self.deviations, strict=False):
-            shifts[:] = -START_THRESHOLD
-            deviation[:] = max(1, math.sqrt((1 - layer.input_mean**2).sum()))
+        for index, deviation in enumerate(self.deviations):
+            share = min(max(firing, LEAST_FIRING / len(deviation)), 0.5)
+            threshold = min(START_THRESHOLD, NormalDist().inv_cdf(1 - share))
+            self.layer_shifts[index][:] = -threshold
+            self.layers[index + 1].input_mean[:] = -math.erf(threshold / math.sqrt(2))
+            deviation[:] = max(1, math.sqrt((1 - self.layers[index].input_mean ** 2).sum()))
         self.base_scale[:] = widths[-2] ** -0.5
         return self
 
@@ -63,18 +75,34 @@ class Distribution:
     def scale(self) -> Array:
         return self.base_scale * math.exp(self.shifts[-1])
 
+    @property
+    def state(self) -> list[Array]:
+        """All that training changes."""
+        own = [array for layer in self.layers for array in (layer.logits, layer.input_mean)]
+        return [*own, self.shifts, *self.deviations]
+
     def most_likely(self) -> Chain:
-        weights, thresholds = zip(*map(self.most_likely_hidden, range(len(self.deviations))), strict=True)
-        last, centres = self.layers[-1].signs()
-        bias = self.layer_shifts[-1] - centres * self.scale
-        return Chain(self.widths, (*weights, last), thresholds, self.scale, bias)
+        return self.chain([layer.signs() for layer in self.layers], self.shifts)
 
     def most_likely_hidden(self, index: int) -> tuple[Array, Array]:
         """One layer's weights and thresholds."""
         weights, centres = self.layers[index].signs()
-        highest_off = np.floor(centres - self.layer_shifts[index] * self.deviations[index])
-        return weights, highest_off.clip(-2e9, 2e9).astype(np.int32) + 1
+        return weights, _thresholds(centres - self.layer_shifts[index] * self.deviations[index])
+
+    def chain(self, drawn: Sequence[tuple[Array, Array]], shifts: Array) -> Chain:
+        """The network with these shifts, and each layer's drawn weights with their sums on the mean input."""
+        weights, centres = zip(*drawn, strict=True)
+        thresholds, start = [], 0
+        for own, deviations in zip(centres, self.deviations, strict=False):
+            thresholds.append(_thresholds(own - shifts[start : start + len(own)] * deviations))
+            start += len(own)
+        scale = self.base_scale * math.exp(shifts[-1])
+        return Chain(self.widths, weights, thresholds, scale, shifts[start:-1] - centres[-1] * scale)
 
     def learning_section(self, summary: Summary) -> LearningSection:
         means = [layer.input_mean.astype(np.float16) for layer in self.layers]
         return LearningSection(means, [deviation.copy() for deviation in self.deviations], 1.0, summary)
+
+
+def _thresholds(highest_off: Array) -> Array:
+    return np.asarray(np.minimum(np.maximum(np.floor(highest_off), -2e9), 2e9).astype(np.int32) + 1)

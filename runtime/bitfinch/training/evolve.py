@@ -14,18 +14,16 @@ from bitfinch.files import FilePath
 from bitfinch.inputs.encoder import MAX_COLUMNS, Encoder
 from bitfinch.inputs.labels import MAX_CLASSES, as_classes
 from bitfinch.kernels.arrays import Array
-from bitfinch.kernels.native import thread_count
 from bitfinch.model.chain import Chain
 from bitfinch.model.model import Model, from_bytes
 from bitfinch.training import loop, plan
-from bitfinch.training.checkpoint import Checkpoint, Field, fields, fingerprint
+from bitfinch.training.checkpoint import Checkpoint, State, attributes
 from bitfinch.training.cluster import Cluster, joined
-from bitfinch.training.course import Course
+from bitfinch.training.course import Budget, Course
 from bitfinch.training.distribution import Distribution
 from bitfinch.training.examples import mean_input
 from bitfinch.training.observing import observe
-from bitfinch.training.train import _checked_widths
-from bitfinch.training.whole_network import Settings, WholeNetworkNes
+from bitfinch.training.whole_network import MAX_WORKERS, Settings, WholeNetworkNes
 
 USUAL_SECONDS = 30.0
 RATE, SHIFT_RATE, SHIFT_NOISE, LOGIT_LIMIT = 0.7, 0.1, 0.1, 3.0
@@ -45,8 +43,11 @@ class EvolutionProgress:
     interrupted: bool = False
 
     def __str__(self) -> str:
-        stage = "stopped" if self.interrupted else "done" if self.finished else f"{self.done:.0%}"
-        return f"{stage:>7} {self.seconds:6.1f} s  fitness {self.fitness:.6g} after {self.generations:,} generations"
+        return loop.progress_line(self)
+
+    @property
+    def result(self) -> str:
+        return f"fitness {self.fitness:.6g} after {self.generations:,} generations"
 
 
 def evolve(
@@ -79,26 +80,24 @@ def evolve(
             encoder = _even_encoder(ranges, whole_number("input_bits", input_bits, 1, 256))
             counted = not np.iterable(outputs)
             labels = np.arange(whole_number("outputs", outputs, 1, MAX_CLASSES)) if counted else as_classes(outputs)
-            widths = (encoder.width, *_checked_widths(hidden), len(labels))
+            widths = (encoder.width, *plan.checked_widths(hidden), len(labels))
             plan.weight_count(widths)
-            workers, threads = whole_number("workers", workers, 1, 4096), thread_count(threads)
+            workers, threads = whole_number("workers", workers, 1, MAX_WORKERS), ranks.threads(threads)
             seconds = (math.inf if generations else USUAL_SECONDS) if seconds is None else positive_seconds(seconds)
             most = math.inf if generations is None else whole_number("generations", generations, 1, 10**9)
-            run = fingerprint("evolve", ranges, labels.tolist(), widths, workers, checked_seed(seed))
+            run = "evolve", ranges, labels.tolist(), widths, workers, checked_seed(seed)
 
         def as_model(chain: Chain) -> Model:
             return Model(encoder, chain.operations(), labels, threads=threads)
 
         rng = np.random.default_rng(seed)
         typical = encoder.encode(rng.uniform(ranges[:, 0], ranges[:, 1], (SAMPLED_ROWS, len(ranges))))
-        distribution = Distribution.fresh(widths, mean_input(typical, encoder.width), rng, threads)
-        distribution.shifts[:] = 0
+        distribution = Distribution.fresh(widths, mean_input(typical, encoder.width), rng, threads, firing=0.5)
         observe(distribution, typical, 1)
 
-        course = Course(loop.Budget(most, seconds, started), Checkpoint(checkpoint, run, ranks), ranks)
+        course = Course(Budget(most, seconds, started), ranks, Checkpoint(checkpoint, ranks, *run))
         evolution = _Evolution(distribution, as_model, measure, workers, seed, ranks)
-        printer: Callable[[Any], object] = loop.ProgressPrinter() if progress and ranks.leads else lambda _: None
-        report = progress if callable(progress) else printer
+        report = loop.reporter(progress, ranks.leads)
 
         def check(finished: bool = False) -> Model:
             if not (course.interrupted and evolution.best):  # whoever pressed Ctrl-C does not want to wait
@@ -107,7 +106,7 @@ def evolve(
             report(EvolutionProgress(model, evolution.record, course.epochs, course.done, course.seconds, *stage))
             return model
 
-        course.follow(evolution, check, evolution.state)
+        course.follow(evolution, check)
         return check(finished=True)
 
 
@@ -132,9 +131,8 @@ class _Evolution:
         self.best, self.record = b"", 0.0
 
     @property
-    def state(self) -> list[Field]:
-        logits = [Field(layer, "logits") for layer in self._distribution.layers]
-        return [*logits, Field(self._distribution, "shifts"), *fields(self, "_generations", "best", "record")]
+    def state(self) -> State:
+        return [*self._distribution.state, *attributes(self, "_generations", "best", "record")]
 
     def epoch(self) -> Iterator[float]:
         yield 0.0

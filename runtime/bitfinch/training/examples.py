@@ -47,12 +47,14 @@ class Examples:
         for index in range(count):
             yield index / count, chosen[index * len(chosen) // count : (index + 1) * len(chosen) // count]
 
-    def sample(self, count: int, rng: np.random.Generator) -> Array:
-        return self.rows[rng.integers(len(self.rows), size=count)]
+    def sample(self, count: int, rng: np.random.Generator) -> Batch:
+        return self.batch(self.rows[rng.integers(len(self.rows), size=count)], rng)
 
     def batch(self, rows: Array, rng: np.random.Generator) -> Batch:
         bits = self._bits.take(rows, axis=0)
-        self._blender.blend(bits, bits[::-1], rng)
+        for start in range(0, len(bits), BATCH_ROWS):
+            part = bits[start : start + BATCH_ROWS]
+            self._blender.blend(part, part[::-1], rng)
         classes = self._classes[rows]
         return Batch(bits, self._one_hot.take(classes, axis=0), self._weights[classes])
 

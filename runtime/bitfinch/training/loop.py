@@ -1,17 +1,36 @@
-"""What every training method shares: the budget, the choice of the best model, and progress."""
+"""What every training method shares: the choice of the best model, and progress."""
 
 import math
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import count
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from bitfinch.kernels.arrays import Array
-from bitfinch.model.model import Model
+from bitfinch.model.model import Model, from_bytes
+from bitfinch.training.checkpoint import attributes
+from bitfinch.training.course import Course, Method
 
-CHECKS = 20  # how often in a run the model is scored
+
+class Report(Protocol):
+    @property
+    def done(self) -> float: ...
+    @property
+    def seconds(self) -> float: ...
+    @property
+    def finished(self) -> bool: ...
+    @property
+    def interrupted(self) -> bool: ...
+    @property
+    def result(self) -> str: ...
+
+
+R = TypeVar("R", bound=Report)
+
+
+def progress_line(report: Report) -> str:
+    stage = "stopped" if report.interrupted else "done" if report.finished else f"{report.done:.0%}"
+    return f"{stage:>7} {report.seconds:6.1f} s  {report.result}"
 
 
 @dataclass(frozen=True)
@@ -30,8 +49,7 @@ class Progress:
     cross_validated: bool = False  # whether it is the score of briefer runs that each left some of the rows out
 
     def __str__(self) -> str:
-        stage = "stopped" if self.interrupted else "done" if self.finished else f"{self.done:.0%}"
-        return f"{stage:>7} {self.seconds:6.1f} s  {self.result}"
+        return progress_line(self)
 
     @property
     def result(self) -> str:
@@ -50,70 +68,60 @@ class ProgressPrinter:
     def __init__(self) -> None:
         self._last_second = 0
 
-    def __call__(self, progress: Progress) -> None:
+    def __call__(self, progress: Report) -> None:
         if progress.finished or int(progress.seconds) > self._last_second:
             self._last_second = int(progress.seconds)
             print(progress, file=sys.stderr, flush=True)
 
 
-@dataclass(frozen=True)
-class Budget:
-    """Whichever of the two runs out first ends training."""
-
-    epochs: float
-    seconds: float
-    started: float
-
-    def used(self, epochs: float) -> float:
-        return max(epochs / self.epochs, (time.monotonic() - self.started) / self.seconds)
-
-
-class Method(Protocol):
-    def epoch(self) -> Iterator[float]:
-        """Yields the share of the pass that is done before each step."""
-
-    def step(self, done: float) -> None: ...
+def reporter(progress: bool | Callable[[R], object], leads: bool) -> Callable[[R], object]:
+    """Of a cluster's ranks, only the leader prints."""
+    return progress if callable(progress) else ProgressPrinter() if progress and leads else lambda _: None
 
 
 class Judge:
     """Keeps the newest model, unless an older one was clearly better. A small lead is more often luck than merit."""
 
-    def __init__(self, bits: Array, classes: Array, class_weights: Array, rows: Array, held_out: bool) -> None:
+    def __init__(
+        self, bits: Array, classes: Array, class_weights: Array, rows: Array, held_out: bool, threads: int
+    ) -> None:
         self._bits, self._classes, self._rows, self._held_out = bits[rows], classes[rows], rows, held_out
         self._weights = class_weights[self._classes] / class_weights[self._classes].sum()
-        self._record = 0.0
-        self._kept: tuple[Model, float, Array] | None = None
+        self._threads, self.record = threads, 0.0
+        self._kept: tuple[Model, Array] | None = None  # with its answers
+
+    @property
+    def kept(self) -> bytes:
+        """The model as a checkpoint holds it."""
+        return self._kept[0].to_bytes() if self._kept else b""
+
+    @kept.setter
+    def kept(self, content: bytes) -> None:
+        model = from_bytes(content, self._threads) if content else None
+        self._kept = (model, model.network.best(self._bits)) if model else None
 
     def consider(self, model: Model, done: float, seconds: float) -> Progress:
         best = model.network.best(self._bits)
-        right = best == self._classes
-        merit = min(float(self._weights[right].sum()), 1)
-        self._record = record = max(self._record, merit)
+        merit = min(float(self._weights[best == self._classes].sum()), 1)
+        self.record = record = max(self.record, merit)
         if not self._kept or merit >= record - 1.5 * math.sqrt(record * (1 - record) * (self._weights**2).sum()):
-            self._kept = model, float(right.mean()), best
-        model, accuracy, best = self._kept
-        return Progress(model, accuracy, self._rows, (self._classes, best), self._held_out, min(done, 1), seconds)
+            self._kept = model, best
+        model, best = self._kept
+        accuracy = float((best == self._classes).mean())
+        return Progress(model, accuracy, self._rows, (self._classes, best), self._held_out, done, seconds)
 
 
 def run(
     method: Method,
     current_model: Callable[[], Model],
-    budget: Budget,
+    course: Course,
     judge: Judge,
     report: Callable[[Progress], object],
 ) -> Progress:
     """Train until the budget is used or the user presses Ctrl-C. The last Progress is returned, not reported."""
-    done, next_check, interrupted = 0.0, 1 / CHECKS, False
-    try:
-        for epochs in (epoch + part for epoch in count() for part in method.epoch()):
-            if done and budget.used(epochs) >= 1:
-                break
-            done = min(max(budget.used(epochs), 1e-9), 1)
-            method.step(done)
-            if done >= next_check:
-                next_check = done + 1 / CHECKS
-                report(judge.consider(current_model(), done, time.monotonic() - budget.started))
-    except KeyboardInterrupt:
-        interrupted = True
-    last = judge.consider(current_model(), done if interrupted else 1, time.monotonic() - budget.started)
-    return replace(last, finished=True, interrupted=interrupted)
+
+    def judged() -> Progress:
+        return judge.consider(current_model(), course.done, course.seconds)
+
+    course.follow(method, lambda: report(judged()), attributes(judge, "record", "kept"))
+    return replace(judged(), finished=True, interrupted=course.interrupted)

@@ -7,7 +7,10 @@ import numpy as np
 
 from bitfinch.kernels.arrays import Array
 from bitfinch.kernels.search import LEVELS_PER_SIGMA, Adam, Population
+from bitfinch.training.cluster import Cluster
 from bitfinch.training.distribution import Distribution
+from bitfinch.training.sharding import ShardedPopulation
+from bitfinch.training.shifts import ShiftAdam, corrected
 
 
 class Batch(NamedTuple):
@@ -29,14 +32,11 @@ class Settings:
 
 
 class Nes:
-    def __init__(self, distribution: Distribution, settings: Settings) -> None:
+    def __init__(self, distribution: Distribution, settings: Settings, cluster: Cluster | None = None) -> None:
         self.distribution, self.settings, self.steps = distribution, settings, 0
-        self.population = Population(distribution.layers, settings.members, settings.max_rows)
-        self.shift_moments = np.zeros((2, len(distribution.shifts)), np.float32)
-        self._shift_credit = np.zeros_like(distribution.shifts)
-        self._layer_credit = np.split(self._shift_credit[:-1], np.cumsum(distribution.widths[1:-1]))
-        self._shift_rates = np.full_like(distribution.shifts, settings.output_rate)
-        self._shift_rates[: sum(distribution.widths[1:-1])] = settings.threshold_rate
+        sizes = distribution.layers, settings.members, settings.max_rows
+        self.population = ShardedPopulation(*sizes, cluster) if cluster and cluster.size > 1 else Population(*sizes)
+        self.shift_adam = ShiftAdam(distribution, settings.threshold_rate, settings.output_rate)
 
     def step(self, batch: Batch, rate: float, noise: float, rng: np.random.Generator) -> Array:
         """One generation. `noise` is the thresholds' spread, in deviations. Returns each row's mean fitness."""
@@ -45,12 +45,9 @@ class Nes:
 
         fitness, sharpening = self.evaluate(batch, noise, rng)
         # A weight's logit follows its neuron's credit times its centred input.
-        rate *= (1 - settings.variance_decay**self.steps) ** 0.5 / (1 - settings.momentum_decay**self.steps)
-        adam = Adam(rate, settings.momentum_decay, settings.variance_decay, settings.logit_limit)
-        for index, credit in enumerate(self._layer_credit):
-            credit[:] = self.population.update(index, adam)
-        self._shift_credit[-1] = sharpening.sum()
-        self._step_shifts(rate)
+        adam = corrected(Adam(rate, settings.momentum_decay, settings.variance_decay, settings.logit_limit), self.steps)
+        totals = [self.population.update(index, adam) for index in range(len(self.population.layers))]
+        self.shift_adam.step(totals, sharpening.sum(), adam)
         return fitness
 
     def evaluate(self, batch: Batch, noise: float, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -72,12 +69,6 @@ class Nes:
             layer.offset[:] = (layer.weights.inputs - centres) * scale + distribution.layer_shifts[index] * levels
             all_centres.append(centres)
         return all_centres
-
-    def _step_shifts(self, rate: float) -> None:
-        credit, (momentum, variance) = self._shift_credit, self.shift_moments
-        momentum += (credit - momentum) * (1 - self.settings.momentum_decay)
-        variance += (credit * credit - variance) * (1 - self.settings.variance_decay)
-        self.distribution.shifts += momentum / np.sqrt(variance + 1e-12) * (self._shift_rates * rate)
 
     def observe(self, batch: Batch, weight: float, noise: float, rng: np.random.Generator) -> None:
         """Move each neuron's deviation, and each deeper layer's mean input, towards what a fair sample shows."""

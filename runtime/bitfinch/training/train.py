@@ -10,13 +10,16 @@ from typing import Any
 import numpy as np
 
 from bitfinch.errors import BitfinchError, checked_seed, positive_seconds, whole_number
-from bitfinch.kernels.native import thread_count
-from bitfinch.model.chain import MAX_LAYERS, MAX_NEURONS
+from bitfinch.files import FilePath
 from bitfinch.model.model import Model
 from bitfinch.training import loop, plan
 from bitfinch.training.calibration import scaled, sharpness
+from bitfinch.training.checkpoint import Checkpoint
+from bitfinch.training.cluster import joined
+from bitfinch.training.course import Budget
 from bitfinch.training.familiar import with_familiarity
 from bitfinch.training.loop import Progress
+from bitfinch.training.methods import Choice
 from bitfinch.training.preparing import RawSettings, prepare
 from bitfinch.training.splitting import split
 from bitfinch.training.training_set import TrainingSet, Unseen
@@ -42,6 +45,10 @@ def train(
     time: str | None = None,
     size: int | None = None,
     crop: Sequence[float] | None = None,
+    workers: int | None = None,
+    worker_examples: int | None = None,
+    checkpoint: FilePath | None = None,
+    cluster: bool = False,
     progress: bool | Callable[[Progress], object] = True,
 ) -> Model:
     """Train a 1-bit classifier. What is None is chosen from the data; Ctrl-C returns the best model so far.
@@ -49,32 +56,38 @@ def train(
     `hidden` gives the layers' widths and `input_bits` the most bits for one number. `validation` is the share of
     rows held out to choose the best model, in whole `groups` if those are given. With a `balance` of 0 all rows count
     alike, and with 1 all classes. `window`, `rate`, `hop` and `time` are for a series, and `size` and `crop` for
-    pictures. `progress` prints to standard error, or is a function to call instead.
+    pictures. `method` is "nes", "nes-plain" (with `workers` of `worker_examples` each), "anneal" or "backprop".
+    The same call goes on from its `checkpoint` file. With `cluster`, the processes of an MPI job train as one.
+    `progress` prints to standard error, or is a function to call instead.
     """
     started = clock.monotonic()
-    if method != "nes":
-        raise BitfinchError(f'method must be "nes", not {method!r}')
-    for name, share, most in (("validation", validation, 0.5), ("balance", balance, 1)):
-        if share is not None and not (isinstance(share, Real) and 0 <= share <= most):
-            raise BitfinchError(f"{name} must be a share from 0 to {most}, not {share!r}")
-    hidden = None if hidden is None else _checked_widths(hidden)
-    input_bits = None if input_bits is None else whole_number("input_bits", input_bits, 1, 256)
-    epochs = None if epochs is None else whole_number("epochs", epochs, 1, 10**9)
-    seconds = None if seconds is None else positive_seconds(seconds)
-    threads, rng = thread_count(threads), np.random.default_rng(checked_seed(seed))
+    with joined(cluster) as ranks:
+        with ranks.together():
+            choice = Choice.checked(method, workers, worker_examples, cluster)
+            for name, share, most in (("validation", validation, 0.5), ("balance", balance, 1)):
+                if share is not None and not (isinstance(share, Real) and 0 <= share <= most):
+                    raise BitfinchError(f"{name} must be a share from 0 to {most}, not {share!r}")
+            hidden = None if hidden is None else plan.checked_widths(hidden)
+            input_bits = None if input_bits is None else whole_number("input_bits", input_bits, 1, 256)
+            epochs = None if epochs is None else whole_number("epochs", epochs, 1, 10**9)
+            seconds = None if seconds is None else positive_seconds(seconds)
+            threads, rng = ranks.threads(threads), np.random.default_rng(checked_seed(seed))
 
-    data = prepare(x, y, groups, input_bits, RawSettings(window, rate, hop, time, size, crop))
-    encoder, labels, classes = data.encoder, data.labels, data.classes
-    share = plan.held_out_share(len(classes), groups is not None) if validation is None else validation
-    training, held = split(data, share if len(labels) > 1 else 0, rng)
-    widths = (encoder.width, *(hidden or plan.hidden_widths(len(training), encoder.width, len(labels))), len(labels))
-    plan.weight_count(widths)  # refuses too large a net before the work starts
-    examples = TrainingSet(data, training, widths, balance, threads, rng)
-    budget = loop.Budget(epochs or (math.inf if seconds else examples.usual_epochs), seconds or math.inf, started)
-    is_small = share == 0 and validation is None
-    stand_ins = examples.trials(budget.epochs, budget.seconds) if is_small else None
-    report = progress if callable(progress) else loop.ProgressPrinter() if progress else lambda _: None
-    last = examples.run(budget, held, report)
+            data = prepare(x, y, groups, input_bits, RawSettings(window, rate, hop, time, size, crop))
+            encoder, labels, classes = data.encoder, data.labels, data.classes
+            share = plan.held_out_share(len(classes), groups is not None) if validation is None else validation
+            training, held = split(data, share if len(labels) > 1 else 0, rng)
+            hidden = hidden or choice.usual_hidden or plan.hidden_widths(len(training), encoder.width, len(labels))
+            widths = (encoder.width, *hidden, len(labels))
+            plan.weight_count(widths)  # refuses too large a net before the work starts
+            examples = TrainingSet(data, training, widths, balance, choice, ranks, threads, rng)
+        saved = Checkpoint(checkpoint, ranks, *examples.identity, int(seed))
+        budget = Budget(epochs or (math.inf if seconds else examples.usual_epochs), seconds or math.inf, started)
+        is_small = share == 0 and validation is None
+        stand_ins = examples.trials(budget.epochs, budget.seconds) if is_small else None
+        report = loop.reporter(progress, ranks.leads)
+        last = examples.run(budget, held, report, saved)
+    trained = clock.monotonic()
 
     unseen = stand_ins(last.model) if stand_ins else Unseen(held, last.model.network.scores(examples.bits[held]))
     if is_small and len(unseen.rows):
@@ -85,11 +98,5 @@ def train(
     model = with_familiarity(
         scaled(last.model, factor), data.x, classes, unseen._replace(scores=unseen.scores * factor)
     )
-    report(replace(last, model=model, seconds=clock.monotonic() - started, finished=True))
+    report(replace(last, model=model, seconds=last.seconds + clock.monotonic() - trained, finished=True))
     return model
-
-
-def _checked_widths(hidden: Any) -> tuple[int, ...]:
-    widths = tuple(hidden) if np.iterable(hidden) and not isinstance(hidden, str) else (hidden,)
-    whole_number("the number of hidden layers", len(widths), 1, MAX_LAYERS - 1)
-    return tuple(whole_number("a hidden layer's width", width, 1, MAX_NEURONS) for width in widths)

@@ -1,6 +1,5 @@
 """Natural evolution strategies with the whole-network estimator, which needs only one number for a network."""
 
-import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -10,6 +9,8 @@ from bitfinch.kernels.arrays import Array, unpack_bits
 from bitfinch.model.chain import Chain
 from bitfinch.training.cluster import Cluster
 from bitfinch.training.distribution import Distribution
+
+MAX_WORKERS = 4096
 
 # Scores a network and its mirror image on the same examples or episode, which it chooses by the seed.
 PairFitness = Callable[[Chain, Chain, int], tuple[float, float]]
@@ -38,7 +39,7 @@ class Generation:
 
     def network(self, worker: int, mirrored: bool) -> Chain:
         shifts = self._distribution.shifts + self._noise[worker] * (-1 if mirrored else 1)
-        return _chain(self._distribution, [layer[worker] for layer in self._drawn[mirrored]], shifts)
+        return self._distribution.chain([layer[worker] for layer in self._drawn[mirrored]], shifts)
 
     def mean_gradients(self, leads: Array) -> Iterator[Array]:
         """Each layer's natural gradient in its weights' means m, from how far each network leads its mirror image.
@@ -54,17 +55,6 @@ class Generation:
     def shift_gradient(self, leads: Array) -> Array:
         """The same in the means of the Gaussians."""
         return np.asarray((leads[:, None] * self._noise).mean(axis=0) / 2)
-
-
-def _chain(distribution: Distribution, drawn: list[tuple[Array, Array]], shifts: Array) -> Chain:
-    weights, centres = zip(*drawn, strict=True)
-    thresholds, start = [], 0
-    for own, deviations in zip(centres, distribution.deviations, strict=False):
-        highest_off = np.floor(own - shifts[start : start + len(own)] * deviations)
-        thresholds.append(highest_off.astype(np.int32) + 1)
-        start += len(own)
-    scale = distribution.base_scale * math.exp(shifts[-1])
-    return Chain(distribution.widths, weights, thresholds, scale, shifts[start:-1] - centres[-1] * scale)
 
 
 def signed_ranks(leads: Array) -> Array:

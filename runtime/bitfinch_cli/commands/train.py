@@ -1,13 +1,17 @@
+import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
 
 import numpy as np
 
 import bitfinch
-from bitfinch import Model
+from bitfinch import BitfinchError, Model
 from bitfinch.inputs.rows import Table, describe_column
 from bitfinch.kernels.arrays import Array
-from bitfinch.training.loop import Progress, ProgressPrinter
+from bitfinch.training import methods
+from bitfinch.training.cluster import Cluster, ClusterError, joined
+from bitfinch.training.loop import Progress, reporter
 from bitfinch_cli import options
 from bitfinch_cli.output import listing, note, size_text
 from bitfinch_cli.reading.data import read_data
@@ -20,13 +24,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_output(parser)
     parser.add_argument("--hidden", type=_widths, nargs="+", metavar="WIDTH", help="hidden layers, as 512 or 64,64")
     parser.add_argument("--input-bits", type=int, metavar="BITS", help="the most bits for one number")
-    parser.add_argument("--method", default="nes", help="nes (the default)")
+    parser.add_argument("--method", default="nes", help=f"one of {', '.join(methods.NAMES)} (default: nes)")
     parser.add_argument("--epochs", type=int, help="passes over the data")
     parser.add_argument("--seconds", type=float, help="time to train for")
     parser.add_argument("--validation", type=float, metavar="SHARE", help="of the rows, to hold out")
     parser.add_argument("--group", metavar="COLUMN", help="hold out whole groups, such as people or days")
     parser.add_argument("--balance", type=float, metavar="SHARE", help="0: all rows count alike; 1: all classes do")
+    parser.add_argument("--checkpoint", metavar="FILE", help="keep the run's state there, and go on from it")
+    parser.add_argument("--cluster", action="store_true", help="share the work between mpirun's processes")
     options.add_plot(parser)
+    plain = parser.add_argument_group("the method nes-plain")
+    plain.add_argument("--workers", type=int, help=f"in a generation (default: {methods.USUAL_WORKERS})")
+    plain.add_argument(
+        "--worker-examples", type=int, metavar="ROWS", help=f"for each (default: {methods.USUAL_WORKER_EXAMPLES})"
+    )
     series = parser.add_argument_group("a time series (with --rate, it is resampled to that)")
     series.add_argument("--window", metavar="LENGTH", help="in samples, as 128, or as a time, as 2.5s")
     series.add_argument("--hop", metavar="LENGTH", help="from one window to the next (default: half a window)")
@@ -54,10 +65,31 @@ def _box(text: str) -> list[float]:
     return [float(number) / (100 if percent else 1) for number, percent in re.findall(r"([\d.]+)(%?)", text)]
 
 
-def run(arguments: Namespace) -> None:
+def run(arguments: Namespace) -> int:
+    with joined(arguments.cluster) as cluster:
+        try:
+            _train(arguments, cluster)
+        except ClusterError:
+            if cluster.leads:
+                raise
+            return 1  # the leader says why
+    return 0
+
+
+def _check_outputs(arguments: Namespace) -> None:
     options.check_output(arguments.output, arguments.data)
     options.check_plot(arguments, arguments.output, arguments.data)
-    data = read_data(arguments, None, labelled=True, part="train")
+    if arguments.checkpoint:
+        options.check_output(arguments.checkpoint, arguments.data)
+        if os.path.realpath(arguments.checkpoint) in map(os.path.realpath, [arguments.output, arguments.plot or ""]):
+            raise BitfinchError(f"an output would overwrite the checkpoint {arguments.checkpoint}; choose another name")
+
+
+def _train(arguments: Namespace, cluster: Cluster) -> None:
+    with cluster.together():
+        if cluster.leads:
+            _check_outputs(arguments)
+        data = read_data(arguments, None, labelled=True, part="train")
     x = data.x
     if (
         isinstance(x, Table) and arguments.window is None
@@ -66,7 +98,7 @@ def run(arguments: Namespace) -> None:
         x = Table(
             [np.zeros(len(one), np.uint8) if _is_identifier(one, name) else one for one, name in columns], x.names
         )
-    printer = ProgressPrinter()
+    printer: Callable[[Progress], object] = reporter(True, cluster.leads)
     reports: list[Progress] = []
     curve: list[tuple[float, float]] = []
 
@@ -76,10 +108,13 @@ def run(arguments: Namespace) -> None:
         curve.append((progress.seconds, progress.accuracy))
 
     names = "input_bits method epochs seconds seed threads validation balance window rate hop time size crop"
+    names += " workers worker_examples checkpoint cluster"
     settings = {name: getattr(arguments, name) for name in names.split()}
     hidden = arguments.hidden and [width for widths in arguments.hidden for width in widths]
     with data.located():
         model = bitfinch.train(x, data.y, hidden, groups=data.groups, progress=report, **settings)
+    if not cluster.leads:
+        return
     model = model.replace(target=data.target)
     model.save(arguments.output)
     _remark(model, x)

@@ -1,0 +1,76 @@
+"""The training methods by name, and what each needs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bitfinch.errors import BitfinchError, whole_number
+from bitfinch.training import plain_trainer
+from bitfinch.training.anneal_trainer import AnnealTrainer
+from bitfinch.training.backprop import BackpropTrainer
+from bitfinch.training.cluster import Cluster
+from bitfinch.training.course import Method
+from bitfinch.training.distribution import Distribution
+from bitfinch.training.examples import Examples
+from bitfinch.training.nes_trainer import NesTrainer
+from bitfinch.training.whole_network import MAX_WORKERS
+
+NAMES = ("nes", "nes-plain", "anneal", "backprop")
+USUAL_WORKERS, USUAL_WORKER_EXAMPLES, USUAL_GENERATIONS, USUAL_SWEEPS = 8, 1000, 3000, 40
+
+
+class Choice(NamedTuple):
+    """A method with its own settings."""
+
+    name: str
+    workers: int = USUAL_WORKERS
+    worker_examples: int = USUAL_WORKER_EXAMPLES
+
+    @classmethod
+    def checked(cls, name: object, workers: int | None, worker_examples: int | None, on_cluster: bool) -> "Choice":
+        if not isinstance(name, str) or name not in NAMES:
+            raise BitfinchError(f"method must be one of {', '.join(NAMES)}, not {name!r}")
+        if name != "nes-plain" and (workers, worker_examples) != (None, None):
+            raise BitfinchError(f"workers and their examples are settings of the method nes-plain, not of {name}")
+        if on_cluster and name not in ("nes", "nes-plain"):
+            raise BitfinchError(f"only nes and nes-plain run on a cluster, not {name}")
+        examples = USUAL_WORKER_EXAMPLES if worker_examples is None else worker_examples
+        return cls(
+            name,
+            whole_number("workers", USUAL_WORKERS if workers is None else workers, 1, MAX_WORKERS),
+            whole_number("the number of a worker's examples", examples, 1, 100_000),
+        )
+
+    @property
+    def _tries_blindly(self) -> bool:
+        """With no credit for single neurons, it pays for every weight, and learns little from silent neurons."""
+        return self.name in ("nes-plain", "anneal")
+
+    @property
+    def usual_hidden(self) -> tuple[int, ...] | None:
+        """None where it follows from the data."""
+        return (64,) if self._tries_blindly else None
+
+    @property
+    def firing(self) -> float:
+        """The least share of neurons that fire at the start."""
+        return 0.3 if self._tries_blindly else 0.0
+
+    def usual_epochs(self, rows: int, passes: int) -> int:
+        """`passes` is for the methods that go through the rows in order."""
+        if self.name == "nes-plain":
+            return -(-USUAL_GENERATIONS // plain_trainer.pass_length(rows, self.workers, self.worker_examples))
+        return USUAL_SWEEPS if self.name == "anneal" else passes
+
+    def trainer(
+        self, distribution: Distribution, examples: Examples, epochs: float, rng: np.random.Generator, cluster: Cluster
+    ) -> Method:
+        match self.name:
+            case "nes-plain":
+                sizes = self.workers, self.worker_examples
+                return plain_trainer.PlainTrainer(distribution, examples, rng, cluster, *sizes)
+            case "anneal":
+                return AnnealTrainer(distribution, examples, rng)
+            case "backprop":
+                return BackpropTrainer(distribution, examples, rng)
+        return NesTrainer(distribution, examples, epochs, rng, cluster)

@@ -1,0 +1,35 @@
+"""Adam for the parameters that are not weights: thresholds, biases and the scores' scale."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bitfinch.kernels.arrays import Array
+from bitfinch.kernels.search import Adam
+from bitfinch.training.distribution import Distribution
+
+
+def corrected(adam: Adam, steps: int) -> Adam:
+    """With a rate that makes up for moments which started at 0."""
+    return adam._replace(rate=adam.rate * ((1 - adam.variance_decay**steps) ** 0.5 / (1 - adam.momentum_decay**steps)))
+
+
+class ShiftAdam:
+    """The two rates are relative to that of a step."""
+
+    def __init__(self, distribution: Distribution, threshold_rate: float, output_rate: float) -> None:
+        self._distribution = distribution
+        self._moments = np.zeros((2, len(distribution.shifts)), np.float32)
+        self._rates = np.full_like(distribution.shifts, output_rate)
+        self._rates[: sum(distribution.widths[1:-1])] = threshold_rate
+
+    @property
+    def state(self) -> list[Array]:
+        """The distribution, and all of Adam's moments for it."""
+        return [*self._distribution.state, *(layer.moments for layer in self._distribution.layers), self._moments]
+
+    def step(self, layer_credit: Sequence[Array], scale_credit: float, adam: Adam) -> None:
+        credit, (momentum, variance) = np.concatenate([*layer_credit, [scale_credit]], dtype=np.float32), self._moments
+        momentum += (credit - momentum) * (1 - adam.momentum_decay)
+        variance += (credit * credit - variance) * (1 - adam.variance_decay)
+        self._distribution.shifts += momentum / np.sqrt(variance + 1e-12) * (self._rates * adam.rate)
