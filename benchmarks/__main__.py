@@ -7,7 +7,22 @@ from importlib import import_module
 from benchmarks.measuring import ONE_THREAD
 
 PARTS = ["inference", "threads", "training", "defaults", "startup", "feedback", "forgetting", "endurance"]
-PARTS += ["convolution", "imports", "raw", "scarce", "unknown", "phone", "evolving", "methods"]
+PARTS += [
+    "convolution",
+    "imports",
+    "raw",
+    "scarce",
+    "unknown",
+    "phone",
+    "evolving",
+    "activations",
+    "methods",
+    "activations",
+    "depth",
+    "regression",
+    "tsetlin",
+    "long",
+]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))

@@ -121,7 +121,7 @@ typedef struct {
     size_t depth, members, rows, observed_rows; /* members is a multiple of 32 */
     const bf_trial_layer *layers;
     const uint64_t *bits;    /* [rows][words] */
-    const uint8_t *allowed;  /* [rows][classes] */
+    const uint8_t *allowed;  /* [rows][classes]; NULL for regression, where the prior is minus the target */
     const float *importance; /* [rows], multiplies credit */
     const float *prior;      /* [rows][classes], added to the scores; may be NULL */
     float *fitness;          /* out: [rows], mean log probability of the allowed classes */

@@ -14,13 +14,14 @@ def classifier():
     return BitfinchClassifier
 
 
-def test_every_estimator_check_passes(classifier, monkeypatch):
+@pytest.mark.parametrize("estimator", ["BitfinchClassifier(epochs=60)", "BitfinchRegressor((128,), epochs=60)"])
+def test_every_estimator_check_passes(classifier, estimator, monkeypatch):
     need_module("pandas")
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips; it must be set before the import
-    code = """
+    code = f"""
 from sklearn.utils.estimator_checks import check_estimator
-from bitfinch.sklearn import BitfinchClassifier
-for result in check_estimator(BitfinchClassifier(epochs=60)):
+from bitfinch.sklearn import BitfinchClassifier, BitfinchRegressor
+for result in check_estimator({estimator}):
     print(result["status"])
 """
     results = python(code).split()
@@ -76,3 +77,13 @@ def test_a_refused_batch_names_the_cause_and_changes_nothing(classifier):
 def test_without_scikit_learn_it_says_what_to_install():
     code = "import sys; sys.modules['sklearn'] = None\ntry: import bitfinch.sklearn\nexcept ImportError as e: print(e)"
     assert "pip install 'scikit-learn" in python(code)
+
+
+def test_the_regressor_learns_from_a_stream(classifier, rng):
+    from bitfinch.sklearn import BitfinchRegressor
+
+    x = rng.uniform(-1, 1, (2500, 3))
+    y, regressor = np.abs(x[:, 0]) + x[:, 1], BitfinchRegressor((256,), epochs=30)
+    for part in np.split(np.arange(2000), [1, *range(100, 2000, 100)]):
+        regressor.partial_fit(x[part], y[part])
+    assert regressor.score(x[2000:], y[2000:]) > 0.95

@@ -9,8 +9,10 @@ import numpy as np
 
 from bitfinch import Model
 from bitfinch.files import FilePath, write_atomically
+from bitfinch.inputs.encoder import Encoder
 from bitfinch.inputs.values import ValueEncoder
 from bitfinch.kernels.arrays import Array
+from bitfinch.kernels.network import Network
 from bitfinch.kernels.program import place_tensors
 from bitfinch.kernels.window import DENSE, Shape, Window
 from bitfinch.model.graph import Tensor
@@ -123,7 +125,16 @@ def to_c(model: Model, path: FilePath) -> None:
     model = exportable(model)
     writer, encoder = _Writer(), model.encoder
     writer.declare("char *const", [_text(label) for label in model.labels.tolist()], "MODEL_labels")
-    (_graph if isinstance(encoder, ValueEncoder) else _chain)(writer, model)
+    if isinstance(encoder, ValueEncoder):
+        writer.loop(encoder.columns, "if (isnan(x[i]) || isinf(x[i])) return -1;")
+        _graph(writer, model, "x")
+    elif isinstance(model.network, Network):
+        _chain(writer, model)
+    else:
+        writer.body += [f"static uint32_t encoded[{encoder.width // 32 + 1}];", f"static float signs[{encoder.width}];"]
+        _encode(writer, encoder, "encoded")
+        writer.loop(encoder.width, "signs[i] = encoded[i / 32] >> i % 32 & 1 ? 1.0f : -1.0f;")
+        _graph(writer, model, "signs")
     text = _TEMPLATE.format(
         value="double" if encoder.origins else "float",
         shape=" x ".join(map(str, encoder.shape)),
@@ -137,10 +148,8 @@ def to_c(model: Model, path: FilePath) -> None:
     write_atomically(path, text.replace("MODEL_", f"{stem}_" if stem[:1].isalpha() else f"model{stem}_").encode())
 
 
-def _chain(writer: _Writer, model: Model) -> None:
-    """Bits all the way, so it needs only a few hundred bytes of memory."""
-    encoder, chain, array = model.encoder, model.chain, writer.array
-    writer.body.append(f"static uint32_t bits[2][{max(chain.widths[:-1]) // 32 + 1}];")
+def _encode(writer: _Writer, encoder: Encoder, bits: str) -> None:
+    array = writer.array
     allowed = array((encoder.may_be_missing.astype(np.uint8) + ~encoder.used).astype(np.uint8))
     writer.loop(encoder.columns, f"if (isnan(x[i]) ? !{allowed}[i] : isinf(x[i]) && {allowed}[i] < 2) return -1;")
     shared = len(encoder.levels) * encoder.columns
@@ -151,13 +160,25 @@ def _chain(writer: _Writer, model: Model) -> None:
 
     if shared:
         level = f"{array(encoder.levels)}[i / MODEL_inputs]"
-        writer.loop(shared, f"MODEL_set(bits[0], i, {value('i % MODEL_inputs')} >= {level});")
+        writer.loop(shared, f"MODEL_set({bits}, i, {value('i % MODEL_inputs')} >= {level});")
     if encoder.width > shared:
         low, high = (array(bound[shared:].astype(np.float32)) for bound in encoder.bounds)
         tested = value(f"{array(encoder.bit_columns[shared:].astype(np.int32))}[i]")
         writer.loop(encoder.width - shared, "{")
         writer.body += [f"    float value = {tested};", "    if (isnan(value)) value = -INFINITY;"]
-        writer.body += [f"    MODEL_set(bits[0], {shared} + i, value >= {low}[i] && value <= {high}[i]);", "}"]
+        writer.body += [f"    MODEL_set({bits}, {shared} + i, value >= {low}[i] && value <= {high}[i]);", "}"]
+    entries = [(c, code, word) for c, words in encoder.vocabularies.items() for code, word in enumerate(words)]
+    if entries:
+        columns, codes = (array(np.array([entry[part] for entry in entries], np.int32)) for part in (0, 1))
+        words = writer.declare("char *const", [_text(entry[2]) for entry in entries])
+        writer.data.append(_WORDS.format(count=len(entries), words=words, columns=columns, codes=codes))
+
+
+def _chain(writer: _Writer, model: Model) -> None:
+    """Bits all the way, so it needs only a few hundred bytes of memory."""
+    chain, array = model.chain, writer.array
+    writer.body.append(f"static uint32_t bits[2][{max(chain.widths[:-1]) // 32 + 1}];")
+    _encode(writer, model.encoder, "bits[0]")
     for index, weights in enumerate(chain.weights):
         bits, inputs = f"bits[{index % 2}]", chain.widths[index]
         signs = writer.signs(weights, inputs)
@@ -167,26 +188,20 @@ def _chain(writer: _Writer, model: Model) -> None:
         else:
             total = f"(float)({inputs} - 2 * MODEL_mismatches({bits}, {signs} + i * {-(-inputs // 32)}, {inputs}))"
             writer.loop(len(weights), f"scores[i] = {total} * {writer.each(chain.scale)} + {writer.each(chain.bias)};")
-    entries = [(c, code, word) for c, words in encoder.vocabularies.items() for code, word in enumerate(words)]
-    if entries:
-        columns, codes = (array(np.array([entry[part] for entry in entries], np.int32)) for part in (0, 1))
-        words = writer.declare("char *const", [_text(entry[2]) for entry in entries])
-        writer.data.append(_WORDS.format(count=len(entries), words=words, columns=columns, codes=codes))
 
 
-def _graph(writer: _Writer, model: Model) -> None:
+def _graph(writer: _Writer, model: Model, given: str) -> None:
     operations, tensors = model.operations, model.tensors
     in_place = [isinstance(one, Threshold | Affine | Leak | Clamp) for one in operations]
     sizes = [0, *(tensor.size for tensor in tensors[1:])]  # the input stays where it is
     places, arena = place_tensors(sizes, [sources(one) for one in operations], in_place)
-    names = ["x", *(f"(arena + {place})" for place in places[1:])]
+    names = [given, *(f"(arena + {place})" for place in places[1:])]
     patch = max(
         [1, *(layer.inputs for layer in model.layers.values() if not _counts_bits(layer, tensors[layer.source]))]
     )
     words = max([1, *(layer.inputs // 16 + 2 for layer in model.layers.values())])
     writer.body += [f"static float arena[{arena + 1}], patch[{patch}];", f"static uint32_t bits[{words}];"]
     writer.body.append("(void)arena, (void)patch, (void)bits;")
-    writer.loop(tensors[0].size, "if (isnan(x[i]) || isinf(x[i])) return -1;")
     for number, operation in enumerate(operations, 1):
         _operation(writer, operation, names, tensors[operation.source], names[number])
     writer.loop(tensors[-1].size, f"scores[i] = {names[-1]}[i];")

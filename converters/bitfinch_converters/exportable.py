@@ -9,6 +9,6 @@ def exportable(model: Model) -> Model:
     if encoder.source or encoder.texts:
         takes = encoder.source or "free text"
         raise BitfinchError(f"this model takes {takes}; that preprocessing cannot be exported to ONNX or C")
-    if len(model.labels) == 1 and model.learning:
+    if model.is_one_class:
         raise BitfinchError("a model with one class answers only with its unfamiliarity, which ONNX and C exports lack")
     return for_inference(model)

@@ -60,7 +60,7 @@ def _read(path: FilePath) -> Source:
 def _convert(
     source: Source, labels: Any, scale: Any, offset: Any, shape: Sequence[int] | None, threads: int | None
 ) -> Model:
-    encoder, known_labels, target = _interface(source)
+    encoder, known_labels, target, task = _interface(source)
     declared, is_bits = scale is not None or offset is not None, bool(encoder and not isinstance(encoder, ValueEncoder))
     if is_bits and declared:
         raise BitfinchError("this graph has its own encoder, which takes rows in their own units")
@@ -80,24 +80,24 @@ def _convert(
         raise BitfinchError(f"the graph has {outputs:,} outputs; the limit is {finch.MAX_OUTPUTS:,}")
     model = Model(encoder, operations, np.arange(outputs), target=target, threads=threads)
     _check(model, source, known, row, units, is_bits)
-    if outputs == 1:
+    if outputs == 1 and task == finch.CLASSIFICATION:
         operations, outputs = _two_classes(operations), 2
     labels = known_labels if labels is None else as_classes(labels)
     if labels is not None and len(labels) != outputs:
         raise BitfinchError(f"the graph has {outputs:,} classes, but {len(labels):,} labels are given")
-    return model.replace(operations=operations, labels=np.arange(outputs) if labels is None else labels)
+    return model.replace(operations=operations, labels=np.arange(outputs) if labels is None else labels, task=task)
 
 
-def _interface(source: Source) -> tuple[Encoder | None, Array | None, Target | None]:
+def _interface(source: Source) -> tuple[Encoder | None, Array | None, Target | None, str]:
     """What bitfinch's own export notes of its input and output."""
     if INTERFACE_KEY not in source.metadata:
-        return None, None, None
+        return None, None, None, finch.CLASSIFICATION
     try:
         content = base64.b64decode(source.metadata[INTERFACE_KEY])
         structure, tensors = container.unpack(content, INTERFACE_KIND, finch.VERSION)
         encoder = finch.read_encoder(structure["encoder"], finch.Tensors(tensors))
         target = structure["target"] and finch.read_target(structure["target"], encoder.columns)
-        return encoder, finch.read_labels(structure["labels"]), target
+        return encoder, finch.read_labels(structure["labels"]), target, structure.get("task", finch.CLASSIFICATION)
     except (BitfinchError, LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise BitfinchError(f'its metadata "{INTERFACE_KEY}" is damaged: {error}') from None
 

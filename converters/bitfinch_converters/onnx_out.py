@@ -63,7 +63,9 @@ def to_onnx(model: Model, path: FilePath) -> None:
     model = exportable(model)
     node, encoder, tensors = _Graph(), model.encoder, dict[str, Array]()
     interface = {"encoder": finch.write_encoder(encoder, tensors), "labels": finch.write_labels(model.labels)}
-    packed = container.pack(INTERFACE_KIND, finch.VERSION, interface | {"target": model.target}, tensors)
+    packed = container.pack(
+        INTERFACE_KIND, finch.VERSION, interface | {"target": model.target, "task": model.task}, tensors
+    )
     metadata = {INTERFACE_KEY: base64.b64encode(packed).decode()}
     if isinstance(encoder, ValueEncoder):
         names = [node("Flatten", node.input("x", TensorProto.FLOAT, encoder.shape))]

@@ -124,6 +124,24 @@ static void judge(const bf_trial *trial, size_t row, const trial_scratch *scratc
     }
 }
 
+/* The same for regression, where the one score plus the prior is the error. Fitness is minus half its square, and
+ * levels off far out, so that sums over members fit 32 bits. */
+static void judge_error(const bf_trial *trial, size_t row, const trial_scratch *scratch) {
+    const bf_trial_layer *layer = &trial->layers[trial->depth - 1];
+    float share = 1.0f / (float)trial->members / 4096, importance = trial->importance[row];
+    ints fitness_sum = {0}, slope_sum = {0}, sharpening_sum = {0};
+    for (size_t member = 0; member < trial->members; member += FLOATS) {
+        floats score = TO_FLOATS(AT(ints, scratch->mismatches + member)) * layer->gain[0] + layer->offset[0];
+        floats error = clamp(score + trial->prior[row], -16, 16);
+        fitness_sum += nearest((AT(floats, scratch->per_member + member) = error * error * -0.5f) * 4096.0f);
+        slope_sum += nearest(error * -4096.0f);
+        sharpening_sum += nearest(clamp(error * score, -64, 64) * -4096.0f);
+    }
+    trial->fitness[row] = (float)sum_lanes(fitness_sum) * share;
+    trial->sharpening[row] = (float)sum_lanes(sharpening_sum) * share * importance;
+    layer->credit[row * BF_BLOCK] = (float)sum_lanes(slope_sum) * share * importance;
+}
+
 /* Covariance over members, by adding each member's advantage to the neurons that it fired. */
 static void credit_hidden(const bf_trial *trial, size_t row, const trial_scratch *scratch) {
     size_t members = trial->members;
@@ -186,7 +204,7 @@ static int evaluate(const void *context, size_t chunk, void *memory) {
                          scratch.first_mismatches + block * BF_BLOCK, PADDED(layer->neurons));
     for (size_t row = first; row < first + rows; row++) {
         run_output(trial, run_hidden(trial, row, &scratch), &scratch);
-        judge(trial, row, &scratch);
+        (trial->allowed ? judge : judge_error)(trial, row, &scratch);
         credit_hidden(trial, row, &scratch);
     }
     return BF_OK;

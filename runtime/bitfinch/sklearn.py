@@ -1,8 +1,8 @@
-"""A classifier for scikit-learn's pipelines and searches."""
+"""A classifier and a regressor for scikit-learn's pipelines and searches."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from bitfinch.errors import BitfinchError
 from bitfinch.kernels.arrays import Array
 
 try:
-    from sklearn.base import BaseEstimator, ClassifierMixin
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.utils import check_random_state
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
@@ -34,8 +34,8 @@ def _as_estimator_errors() -> Iterator[None]:
         raise EstimatorError(str(error)) from error
 
 
-class BitfinchClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A 1-bit network. The parameters are those of `bitfinch.train`, and `model_` is the trained `Model`."""
+class _Estimator(BaseEstimator):  # type: ignore[misc]
+    _task: ClassVar[str]
 
     def __init__(
         self,
@@ -60,7 +60,68 @@ class BitfinchClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "classes_")
+        return hasattr(self, "model_")
+
+    def _fit(self, x: Array, y: Array) -> None:
+        self.model_: bitfinch.Model | None = self._trained(x, y)
+        self._early: tuple[Array, Array] | None = None
+        self._seen = len(y)
+
+    def _fit_more(self, x: Array, y: Array, first: bool) -> None:
+        """Unless `fit` came first, rows are kept until there are 1,000, and the model is trained anew from them each
+        time that their number passes a power of two."""
+        model, early, before = (None, (x[:0], y[:0]), 0) if first else (self.model_, self._early, self._seen)
+        seen = before + len(y)
+        if early:
+            early = np.concatenate([early[0], x]), np.concatenate([early[1], y])
+        due = not model or seen >= SETTLED_ROWS or seen.bit_length() > before.bit_length()
+        if early and due and _teach_something(*early):
+            model, early = self._trained(*early), early if seen < SETTLED_ROWS else None
+        elif model:
+            model = bitfinch.finetune(model, x, y, self._seed() + seen, new_classes=True, guard=not early)
+        self.model_, self._early, self._seen = model, early, seen
+
+    def _seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(1 << 31))
+
+    def _trained(self, x: Array, y: Array) -> bitfinch.Model:
+        settings = {name: getattr(self, name) for name in _Estimator._get_param_names()}
+        del settings["random_state"]
+        return bitfinch.train(x, y, seed=self._seed(), task=self._task, progress=False, **settings)
+
+
+class BitfinchRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
+    """A 1-bit network. The parameters are those of `bitfinch.train`, and `model_` is the trained `Model`."""
+
+    _task = "regression"
+
+    def fit(self, X: Any, y: Any) -> Self:
+        with _as_estimator_errors():
+            self._fit(*validate_data(self, X, y, y_numeric=True, ensure_min_samples=2, **_NUMBERS))
+        return self
+
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """Learn these rows too, as `bitfinch.finetune` does."""
+        first = not self.__sklearn_is_fitted__()
+        with _as_estimator_errors():
+            x, y = validate_data(self, X, y, reset=first, y_numeric=True, **_NUMBERS)
+            self._fit_more(x, y, first)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self)
+        with _as_estimator_errors():
+            x = validate_data(self, X, reset=False, **_NUMBERS)
+            if self.model_:
+                return self.model_.predict(x).astype(np.float64)
+        assert self._early  # which do not differ yet
+        return np.full(len(x), self._early[1].mean())
+
+
+class BitfinchClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
+    """A 1-bit network. The parameters are those of `bitfinch.train`, and `model_` is the trained `Model`."""
+
+    _task = "classification"
 
     def fit(self, X: Any, y: Any) -> Self:
         with _as_estimator_errors():
@@ -68,30 +129,18 @@ class BitfinchClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             classes = np.unique(y)
             if len(classes) < 2:
                 raise BitfinchError("the labels are of one class; training needs two or more")
-            self.model_: bitfinch.Model | None = self._trained(x, y)
-        self.classes_, self._seen = classes, len(y)
-        self._early: tuple[Array, Array] | None = None
+            self._fit(x, y)
+        self.classes_ = classes
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
-        """Learn these rows too, as `bitfinch.finetune` does. The first call must name all `classes`.
-
-        Unless `fit` came first, rows are kept until there are 1,000, and the model is trained anew from them each time
-        that their number passes a power of two."""
+        """Learn these rows too, as `bitfinch.finetune` does. The first call must name all `classes`."""
         first = not self.__sklearn_is_fitted__()
         with _as_estimator_errors():
             x, y = self._examples(X, y, reset=first)
             known = self._known_classes(y, classes, first)
-            model, early, before = (None, (x[:0], y[:0]), 0) if first else (self.model_, self._early, self._seen)
-            seen = before + len(y)
-            if early:
-                early = np.concatenate([early[0], x]), np.concatenate([early[1], y])
-            due = not model or seen >= SETTLED_ROWS or seen.bit_length() > before.bit_length()
-            if early and due and _teach_something(*early):
-                model, early = self._trained(*early), early if seen < SETTLED_ROWS else None
-            elif model:
-                model = bitfinch.finetune(model, x, y, self._seed() + seen, new_classes=True, guard=not early)
-        self.classes_, self.model_, self._early, self._seen = known, model, early, seen
+            self._fit_more(x, y, first)
+        self.classes_ = known
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -127,14 +176,6 @@ class BitfinchClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if unknown := set(y.tolist()) - set(known.tolist()):
             raise BitfinchError(f"the label {min(unknown)!r} is not one of the classes {known}")
         return known
-
-    def _seed(self) -> int:
-        return int(check_random_state(self.random_state).randint(1 << 31))
-
-    def _trained(self, x: Array, y: Array) -> bitfinch.Model:
-        settings = {name: getattr(self, name) for name in BitfinchClassifier._get_param_names()}
-        del settings["random_state"]
-        return bitfinch.train(x, y, seed=self._seed(), progress=False, **settings)
 
 
 def _teach_something(x: Array, y: Array) -> bool:

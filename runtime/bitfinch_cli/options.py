@@ -32,7 +32,7 @@ def add_plot(parser: ArgumentParser) -> None:
 
 def check_plot(arguments: Namespace, model: str, *inputs: str | None) -> None:
     if arguments.plot is not None:
-        from bitfinch_cli.scoring import plotting_library
+        from bitfinch_cli.plotting import plotting_library
 
         arguments.plot = arguments.plot or os.path.splitext(model)[0] + ".png"
         check_output(arguments.plot, model, *inputs)

@@ -77,6 +77,21 @@ def test_a_drawn_weight_has_the_mean_tanh_of_its_logit(backend):
 
 
 @trials
+def test_without_classes_the_fitness_is_minus_half_the_squared_error(backend, fenced, seed, sizes, rows, members):
+    trial = Trial(seed, [*sizes[:-1], 1], rows, members)
+    batch = pack_bits(trial.inputs > 0), np.empty((rows, 0), np.uint8), trial.importance, trial.prior
+    fitness, sharpening = trial.population.evaluate(*batch, key=0, observed_rows=0)
+    fired, scores = reference.population(trial.inputs, trial.described)
+    errors, weight = (scores + trial.prior[:, None])[..., 0], trial.importance
+    advantage = (errors**2).mean(axis=1, keepdims=True) / 2 - errors**2 / 2
+    assert np.allclose(fitness, -(errors**2).mean(axis=1) / 2, atol=1e-3)
+    assert np.allclose(sharpening, -(errors * scores[..., 0]).mean(axis=1) * weight, atol=1e-3)
+    assert np.allclose(trial.credit(len(fired))[:, 0], -errors.mean(axis=1) * weight, atol=1e-3)
+    covariance = (advantage[..., None] * (fired[0] > 0)).mean(axis=1)
+    assert np.allclose(trial.credit(0), covariance * weight[:, None], atol=5e-3)
+
+
+@trials
 def test_a_population_gives_the_reference_bits_fitness_and_credit(backend, fenced, seed, sizes, rows, members):
     trial = Trial(seed, sizes, rows, members)
     fired, scores = reference.population(trial.inputs, trial.described)

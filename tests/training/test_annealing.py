@@ -96,7 +96,7 @@ def test_a_networks_incremental_cost_equals_the_whole_loss(seed, widths):
     rng = np.random.default_rng(seed)
     inputs, classes = rng.choice([-1, 1], (50, widths[0])), rng.integers(widths[-1], size=50)
     batch = Batch(pack_bits(inputs > 0), np.eye(widths[-1], dtype=np.uint8)[classes], rng.random(50, np.float32))
-    distribution = Distribution.fresh(widths, rng.uniform(-0.5, 0.5, widths[0]), rng, 1, firing=0.3)
+    distribution = Distribution.fresh(widths, rng.uniform(-0.5, 0.5, widths[0]), rng, 1, firing=(0.3, 0.3))
     distribution.shifts += rng.normal(0, 0.1, len(distribution.shifts))  # no threshold then lies on a whole sum
     trace, annealer = Trace(distribution, batch), Annealer(0.1, rng)
 

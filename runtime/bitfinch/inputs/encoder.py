@@ -24,7 +24,8 @@ _CHUNK_VALUES = 1 << 19  # rows that need converting go in pieces of this size, 
 @dataclass(frozen=True, eq=False)
 class Encoder:
     """The bits are, in order: for each of `levels`, whether each column reaches it; for each column, whether it
-    reaches each of its own `cuts` (a text column: whether it is that word); whether each of `missing` is; and
+    reaches each of its own `cuts` (a text column: whether it is that word); whether each of `missing` is; whether
+    a value lies in each of `spans`; and
     the buckets of each free text. With a `source`, the columns are the features that it makes of raw input."""
 
     shape: tuple[int, ...]  # of one row
@@ -37,6 +38,7 @@ class Encoder:
     origins: Mapping[int, float] = field(default_factory=dict)  # subtracted first, where float32 is too coarse
     texts: Mapping[int, int] = field(default_factory=dict)  # the columns of free text, and how many buckets each has
     source: Source | None = None
+    spans: Array = field(default_factory=lambda: np.empty((0, 3), np.float32))  # column, lowest and highest value
 
     def __post_init__(self) -> None:
         columns = self.columns
@@ -48,6 +50,9 @@ class Encoder:
             and np.isfinite([*self.origins.values()]).all()
             and np.isfinite(np.append(self.levels, self.cuts)).all()
             and all(0 <= column < columns for column in [*self.missing.tolist(), *self.vocabularies, *self.origins])
+            and self.spans.shape[1:] == (3,)
+            and np.isfinite(self.spans).all()
+            and np.isin(self.spans[:, 0], np.arange(columns) if len(self.spans) else []).all()
             and all(0 <= column < columns and buckets > 0 for column, buckets in self.texts.items())
             and not (
                 self.source and (self.source.columns != columns or self.vocabularies or self.origins or self.texts)
@@ -55,6 +60,11 @@ class Encoder:
             and (self.names is None or len(self.names) == columns)
         ):
             raise BitfinchError("the encoder's parts do not fit together")
+
+    @staticmethod
+    def of_levels(shape: tuple[int, ...], levels: Array, source: Source | None = None) -> "Encoder":
+        none = np.empty(0, np.float32)
+        return Encoder(shape, levels, none.astype(np.uint16), none, none.astype(np.uint32), source=source)
 
     @cached_property
     def columns(self) -> int:
@@ -67,7 +77,8 @@ class Encoder:
 
     @property
     def width(self) -> int:
-        return len(self.levels) * self.columns + len(self.cuts) + len(self.missing) + self.inputs - self.columns
+        own = len(self.cuts) + len(self.missing) + len(self.spans)
+        return len(self.levels) * self.columns + own + self.inputs - self.columns
 
     @cached_property
     def bit_columns(self) -> Array:
@@ -75,7 +86,12 @@ class Encoder:
         every = np.arange(self.columns)
         own = np.repeat(every[: len(self.cut_counts)], self.cut_counts.astype(np.intp))
         return np.concatenate(
-            [np.tile(every, len(self.levels)), own, self.missing.astype(np.intp), np.arange(self.columns, self.inputs)]
+            [
+                np.tile(every, len(self.levels)),
+                own,
+                np.append(self.missing, self.spans[:, 0]).astype(np.intp),
+                np.arange(self.columns, self.inputs),
+            ]
         )
 
     @cached_property
@@ -86,12 +102,18 @@ class Encoder:
                 np.repeat(self.levels, self.columns),
                 self.cuts,
                 np.full(len(self.missing), -np.inf),
+                self.spans[:, 1],
                 np.ones(self.inputs - self.columns),
             ]
         )
         is_text = np.zeros(self.inputs, bool)
         is_text[list(self.vocabularies)] = True
-        return low, np.where(is_text[self.bit_columns] | np.isinf(low), low, np.inf)
+        high, end = (
+            np.where(is_text[self.bit_columns] | np.isinf(low), low, np.inf),
+            self.width - self.inputs + self.columns,
+        )
+        high[end - len(self.spans) : end] = self.spans[:, 2]
+        return low, high
 
     @cached_property
     def used(self) -> Array:
@@ -141,11 +163,11 @@ class Encoder:
             and x.flags.c_contiguous
         )
 
-    def rows(self, x: Any, y: Any = None) -> tuple[Any, Any]:
-        """The examples in a form that `take` can pick from, and their labels. A series becomes its windows."""
+    def rows(self, x: Any, y: Any = None, are_values: bool = False) -> tuple[Any, Any]:
+        """The examples in a form that `take` can pick from, and their answers. A series becomes its windows."""
         if self.source is None:
             return as_rows(x), y
-        rows, (labels,) = self.source.rows(x, y)
+        rows, (labels,) = self.source.rows(x, y, are_values=are_values)
         return rows, labels
 
     def values(self, x: Any) -> Array:

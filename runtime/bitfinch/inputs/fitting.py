@@ -18,15 +18,23 @@ COLUMN_BITS = 32
 FLAG_BITS = 8  # a yes-or-no fact is repeated, or it would count for little beside a number's many bits
 MAX_WORDS = 1024
 GRID_COLUMNS = 48  # from this many columns on one scale, as in an image, all share their thresholds
-EVENNESS, FEW_ROWS = 0.8, 500
+FEW_ROWS = 500
+EVEN, INTO_TAILS = (0.8, 0.02), (0.6, 0.001)  # how even the steps are, and the share at each end that they leave out
+SPANS, SPAN_SHARES = 48, (0.15, 0.5)
 DATE_BITS = 6  # later rows all lie beyond the last step, so a date must not count for much
 BEYOND = np.array([2, 4.5, 10, 22, 50])  # steps outside the training range, as multiples of its end
 
 
 def fit_encoder(
-    rows: Array | Table, input_bits: int | None, row_bits: int = ROW_BITS, sizes: Array | None = None
+    rows: Array | Table,
+    input_bits: int | None,
+    row_bits: int = ROW_BITS,
+    sizes: Array | None = None,
+    with_spans: bool = False,
+    with_tails: bool = False,
 ) -> Encoder:
-    """For a signal's features, `sizes` says which measure a strength. Only those get steps beyond their range."""
+    """For a signal's features, `sizes` says which measure a strength. Only those get steps beyond their range.
+    `with_tails` spends more steps on rare, large values, which weigh heavily in a squared error."""
     count, shape = rows.shape[0], rows.shape[1:] or (1,)
     width = math.prod(shape)
     if not 0 < width <= MAX_COLUMNS:
@@ -66,7 +74,8 @@ def fit_encoder(
     vocabularies = {index: words for index, words in vocabularies.items() if index not in texts}
     gaps[list(texts)] = False  # an empty text simply sets no bit
     # Ranks hide how far apart values are, which is what few rows, or a few bits of a signal's feature, can show.
-    evenness, cuts = EVENNESS if count < FEW_ROWS or sizes is not None else 0, []
+    evenness, cuts = EVEN if count < FEW_ROWS or sizes is not None else INTO_TAILS if with_tails else (0, 0), []
+    spans: list[Array] = [np.empty((0, 3))]
     for index, values in enumerate([] if len(levels) else sample):
         if index in vocabularies:
             words = len(vocabularies[index])
@@ -76,7 +85,10 @@ def fit_encoder(
         with_ends = narrow(np.append(values, [low[index], high[index]]) - origin)
         outer = _outer_cuts(with_ends, origin) if reaching[index] and not is_date else np.empty(0)
         own = input_bits - len(outer) if input_bits else min(bits, DATE_BITS) if is_date and width > 1 else bits
-        inner = _inner_cuts(with_ends, own, flag_bits, evenness)
+        if with_spans and own >= COLUMN_BITS / 2 and not input_bits and len(np.unique(with_ends)) > SPANS:
+            spans.append(_spans(index, with_ends))
+            own //= 2
+        inner = _inner_cuts(with_ends, own, flag_bits, *evenness)
         cuts.append(np.sort(np.append(inner, outer)) if len(inner) else inner)
     informative = ~np.isnan(low) | [bool(vocabularies.get(index)) for index in range(width)]
     missing = np.repeat(np.flatnonzero(gaps & (informative | bool(len(levels)))), 1 if len(levels) else flag_bits)
@@ -92,7 +104,16 @@ def fit_encoder(
         vocabularies,
         origins,
         texts,
+        spans=np.concatenate(spans).astype(np.float32),
     )
+
+
+def _spans(column: int, values: Array) -> Array:
+    """Overlapping stretches of a column's ranks. They let a neuron pick out a small region."""
+    middles, lengths = (np.arange(SPANS) + 0.5) / SPANS, np.interp(np.arange(SPANS) * 0.618 % 1, (0, 1), SPAN_SHARES)
+    ranks = np.stack([middles - lengths / 2, middles + lengths / 2], axis=1)
+    ends = np.where(ranks < 0, -3e38, np.where(ranks > 1, 3e38, np.nanquantile(values, ranks.clip(0, 1))))
+    return np.column_stack([np.full(SPANS, column), ends])
 
 
 def _is_bounded(values: Array) -> bool:
@@ -143,7 +164,7 @@ def _shared_levels(sample: list[Array], bits: int) -> Array:
     return np.asarray(low + (high - low) * (np.arange(bits) + 0.5) / (bits + 0.5))
 
 
-def _inner_cuts(values: Array, bits: int, flag_bits: int, evenness: float) -> Array:
+def _inner_cuts(values: Array, bits: int, flag_bits: int, evenness: float, trim: float) -> Array:
     """A thermometer whose steps hold equally many rows or, at an evenness of 1, are equally long."""
     distinct, times = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(distinct) < 2:
@@ -152,7 +173,7 @@ def _inner_cuts(values: Array, bits: int, flag_bits: int, evenness: float) -> Ar
     between = np.where(between > distinct[:-1], between, distinct[1:])
     if evenness and (len(distinct) > 12 or (distinct % 1).any()):
         ranks = (np.cumsum(times) - times / 2) / times.sum()
-        low, high = np.interp([0.02, 0.98], ranks, distinct)
+        low, high = np.interp([trim, 1 - trim], ranks, distinct)
         places = evenness * ((distinct - low) / (high - low + 1e-300)).clip(0, 1) + (1 - evenness) * ranks
         return narrow(np.interp((np.arange(bits) + 1) / (bits + 1), places, distinct).clip(between[0]))
     if len(between) <= bits:

@@ -76,7 +76,7 @@ class Pictures:
     def columns(self) -> int:
         return 2 * self.size**2 + 2 * min(COLOUR_SIZE, self.size) ** 2 + len(BRIGHTNESS)
 
-    def rows(self, x: Any, *tags: Any) -> tuple[Any, list[Any]]:
+    def rows(self, x: Any, *tags: Any, are_values: bool = False) -> tuple[Any, list[Any]]:
         return self.shrink(x), list(tags)
 
     def features(self, x: Any) -> Iterator[Array]:

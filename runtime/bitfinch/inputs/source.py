@@ -15,8 +15,9 @@ class Source(Protocol):
     @property
     def columns(self) -> int: ...
 
-    def rows(self, x: Any, *tags: Any) -> tuple[Any, list[Any]]:
-        """The examples in `x`, in a form that has a length, and the labels or groups that belong to them."""
+    def rows(self, x: Any, *tags: Any, are_values: bool = False) -> tuple[Any, list[Any]]:
+        """The examples in `x`, in a form that has a length, and the labels or groups that belong to them.
+        With `are_values`, the first tag is what a regression is to predict."""
 
     def features(self, x: Any) -> Iterator[Array]:
         """float32 (rows, columns), a part at a time."""

@@ -81,8 +81,9 @@ class Windows:
     def columns(self) -> int:
         return len(self.sizes)
 
-    def rows(self, x: Any, *tags: Any, rate: float | None = None) -> tuple[Any, list[Any]]:
-        """For a series, the first tag is each sample's label; windows without one are left out."""
+    def rows(self, x: Any, *tags: Any, are_values: bool = False, rate: float | None = None) -> tuple[Any, list[Any]]:
+        """For a series, the first tag is each sample's label; windows without one are left out. A value, unlike a
+        label, may change within a window, which then gets its last."""
         x = x if isinstance(x, Cut) else as_rows(x)
         if isinstance(x, Cut) or _are_windows(x, self.samples, self.channels):
             return x, list(tags)
@@ -93,10 +94,10 @@ class Windows:
         }
         if any(column.shape != x.shape[:1] for column in columns.values()):
             raise BitfinchError(f"the series has {x.shape[0]:,} samples, and needs a label or a group for each of them")
-        cut = self.cut(x, list(columns.values()), rate)
+        cut = self.cut(x, [column for i, column in columns.items() if i or not are_values], rate)
         if 0 in columns:
-            cut = cut.take(np.flatnonzero(~cells.map_cells(is_unlabelled, columns[0][cut.first_rows], bool)))
-        return cut, [columns[i][cut.first_rows] if i in columns else tag for i, tag in enumerate(tags)]
+            cut = cut.take(np.flatnonzero(~cells.map_cells(is_unlabelled, columns[0][cut.last_rows], bool)))
+        return cut, [columns[i][cut.last_rows] if i in columns else tag for i, tag in enumerate(tags)]
 
     def features(self, x: Any) -> Iterator[Array]:
         for windows in self.parts(x):

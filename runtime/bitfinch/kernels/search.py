@@ -190,14 +190,17 @@ class Population:
         self, bits: Array, allowed: Array, importance: Array, prior: Array | None, key: int, observed_rows: int
     ) -> Array:
         """Run every member on every row and credit the neurons. Returns the rows' fitness, and their slope in the
-        log of the scores' scale. Hidden layers must have been drawn packed, and the last one not."""
+        log of the scores' scale. Hidden layers must have been drawn packed, and the last one not. With no classes
+        in `allowed`, the one score plus its prior is an error, and the fitness is minus half its square."""
         trial, rows = self._trial, len(bits)
         self.take_rows(bits)
         if not 0 <= observed_rows <= rows:
             raise ValueError("only rows that are evaluated can be observed")
-        trial.allowed = pointer("uint8_t", allowed, rows, self.layers[-1].weights.neurons)
+        outputs = self.layers[-1].weights.neurons
+        is_regression = allowed.shape == (rows, 0) and outputs == 1 and prior is not None
+        trial.allowed = ffi.NULL if is_regression else pointer("uint8_t", allowed, rows, outputs)
         trial.importance = pointer("float", importance, rows)
-        trial.prior = ffi.NULL if prior is None else pointer("float", prior, *allowed.shape)
+        trial.prior = ffi.NULL if prior is None else pointer("float", prior, rows, outputs)
         trial.observed_rows = observed_rows
         for index, layer in enumerate(self.layers[:-1]):
             start = (key >> 5 * (index % 6)) % NOISE_BLOCKS

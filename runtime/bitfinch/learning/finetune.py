@@ -9,6 +9,7 @@ from bitfinch.errors import checked_seed
 from bitfinch.inputs.labels import class_numbers, with_new_classes
 from bitfinch.inputs.rows import take
 from bitfinch.learning.adapter import Rows
+from bitfinch.learning.regression import finetune_regression
 from bitfinch.learning.replay import balanced
 from bitfinch.learning.state import State
 from bitfinch.model.model import Model
@@ -27,6 +28,8 @@ class HeldBackWarning(UserWarning):
 def finetune(model: Model, x: Any, y: Any, seed: int = 0, *, new_classes: bool = False, guard: bool = True) -> Model:
     """A model that has learned these rows too. With `new_classes`, unknown labels are added after the old ones.
     With `guard`, learning stops with a warning where it would cost too much of the old accuracy."""
+    if model.is_regression:
+        return finetune_regression(model, *model.encoder.rows(x, y, are_values=True), checked_seed(seed))
     x, y = model.encoder.rows(x, y)
     state, rng = State(model, x, seed=checked_seed(seed)), np.random.default_rng([3, seed])
     bits = state.adapter.base.encode(x)

@@ -49,7 +49,10 @@ def guess_mean(head: Head) -> Array:
     counts = encoder.cut_counts.astype(np.intp)
     rank = np.arange(len(encoder.cuts)) - np.repeat(np.cumsum(counts) - counts, counts)
     by_rank = 1 - 2 * (rank + 1) / np.repeat(counts + 1, counts)
-    mean = np.concatenate([np.zeros(shared), by_rank, np.full(len(encoder.missing), -0.8)])
+    mean = np.concatenate(
+        [np.zeros(shared), by_rank, np.full(len(encoder.missing), -0.8), np.full(len(encoder.spans), -0.4)]
+    )
+    mean = np.append(mean, np.full(encoder.inputs - encoder.columns, -0.95))  # the buckets of text
     mean[(low == high) & np.isfinite(low)] = -0.6  # a word
     if levels:
         neurons = slice(min(512, max(16, READ_WEIGHTS // width)))

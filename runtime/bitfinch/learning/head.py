@@ -19,8 +19,10 @@ class Head:
     """A row is uint64 words: the chain's input bits and then, if the front adds to the scores, that prior as floats."""
 
     def __init__(self, base: Model, chain: Chain | None = None, labels: Array | None = None) -> None:
-        if isinstance(base.encoder, ValueEncoder) and len(base.labels) < 2:
+        if isinstance(base.encoder, ValueEncoder) and len(base.labels) < 2 and not base.is_regression:
             raise BitfinchError("learning needs an import with two classes or more")
+        if base.tail is None and len(base.layers) > 1:
+            raise BitfinchError("this model was stripped of its side chain; bitfinch.remember(model, x) gives it one")
         if base.tail is None or len(base.tail.chain.weights) < 2:
             raise BitfinchError("learning needs a model with a hidden layer")
         self.base, self.tail = base, base.tail
@@ -67,7 +69,7 @@ class Head:
     def bit_columns(self) -> Array:
         """Bits with the same number are steps of one thermometer."""
         front = self.tail.front
-        if not front:
+        if not (self.tail.bits or isinstance(self.base.encoder, ValueEncoder)):
             return self.base.encoder.bit_columns
         gate = front[self.tail.bits - 1]
         if isinstance(gate, Threshold) and gate.source and isinstance(spread := front[gate.source - 1], Arrange):

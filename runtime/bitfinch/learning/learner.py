@@ -33,6 +33,8 @@ class Learner:
     def __init__(self, model: Model, profile: FilePath, *, guard: bool = True, rebase: bool = False) -> None:
         if not isinstance(model, Model):
             raise BitfinchError(f"a Learner needs a model from bitfinch.load or train, not {type(model).__name__}")
+        if model.is_regression:
+            raise BitfinchError("a Learner takes corrections of classes; adapt a regression with finetune")
         self.base = self._model = model
         self._guard, self._identity, self._count = bool(guard), identity(model), 0
         self._lock, self._closed = threading.Lock(), False

@@ -24,7 +24,7 @@ def identity(model: Model) -> str:
     ]
     words += [sorted(encoder.texts.items())] if encoder.texts else []
     words += [asdict(encoder.source)] if encoder.source else []
-    parts: list[object] = [words, encoder.levels, encoder.cut_counts, encoder.cuts, encoder.missing]
+    parts: list[object] = [words, encoder.levels, encoder.cut_counts, encoder.cuts, encoder.missing, encoder.spans]
     for operation in model.operations:  # a setting that a later version adds does not count while at its default
         values = ((getattr(operation, field.name), field.default) for field in fields(operation))
         parts += [value for value, default in values if isinstance(value, np.ndarray) or value != default]

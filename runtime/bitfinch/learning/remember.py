@@ -13,6 +13,7 @@ from bitfinch.model.memory import LearningSection, Summary
 from bitfinch.model.model import Model
 from bitfinch.training.examples import mean_input
 from bitfinch.training.familiar import with_familiarity
+from bitfinch.training.side_chain import layer_statistics
 from bitfinch.training.summary import summarise
 
 MEASURED_VALUES = 1 << 21
@@ -22,7 +23,7 @@ USUAL_MARGIN = 6.0  # log odds between a trained classifier's first and second c
 def remember(model: Model, x: Any, y: Any = None) -> Model:
     """The same model with a new learning section: aggregates of these rows, which later learning will protect.
     Without `y`, the model's own answers group the rows."""
-    x, y = model.encoder.rows(x, y)
+    x, y = model.encoder.rows(x, None if model.is_regression else y)
     head = Head(learnable(model, x))
     rows = head.encode(x)
     if len(rows) == 0:
@@ -36,16 +37,13 @@ def remember(model: Model, x: Any, y: Any = None) -> Model:
 
 
 def measure(head: Head, rows: Array, first_mean: Array, summary: Summary) -> LearningSection:
-    chain, means, deviations = head.chain, [first_mean], []
-    for index, thresholds in enumerate(chain.thresholds):
-        sums = chain.sums(head.bits(rows), index)
-        # A few rows, or rows that are alike, must not make a neuron seem steady.
-        deviations.append(np.sqrt(sums.var(axis=0) + 1 + chain.widths[index] / len(rows)).astype(np.float32))
-        means.append((sums >= thresholds).mean(axis=0) * 2 - 1)
+    chain = head.chain
+    means, deviations = layer_statistics(chain, head.bits(rows), first_mean)
     scale = head.base.learning.softmax_scale if head.base.learning else 1.0
-    if not (
-        head.base.learning or head.tail.ending or len(head.labels) == 1
-    ):  # with a softmax of its own, a model's scores are log odds
+    # With a softmax of its own, a model's scores are log odds.
+    if not (head.base.learning or head.tail.ending or len(head.labels) == 1):
         margins = np.diff(np.sort(head.scores(rows), axis=1)[:, -2:], axis=1)
         scale = USUAL_MARGIN / max(float(np.median(margins)), 2 * float(np.abs(chain.scale).mean()), 1e-6)
-    return LearningSection([mean.astype(np.float16) for mean in means], deviations, max(scale, 1e-8), summary)
+    if head.base.is_regression and not head.base.learning:
+        scale = 1 / max(float(head.scores(rows).std()), float(np.abs(chain.scale).max()), 1e-30)
+    return LearningSection(means, deviations, max(scale, 1e-31), summary)

@@ -1,6 +1,4 @@
-"""For a model that does not end in two dense 1-bit layers: a small chain beside its dense layers, which can learn.
-
-Its neurons come in identical pairs with opposite output weights, so it adds exactly nothing until it has learned."""
+"""For a model that does not end in two dense 1-bit layers: a small chain beside its dense layers, which can learn."""
 
 from typing import Any
 
@@ -10,14 +8,13 @@ from bitfinch.errors import BitfinchError
 from bitfinch.kernels.arrays import Array, pack_bits, unpack_bits
 from bitfinch.kernels.window import Window
 from bitfinch.model import graph
-from bitfinch.model.chain import Chain, Tail
+from bitfinch.model.chain import Tail
 from bitfinch.model.fusing import compile_program
 from bitfinch.model.model import Model
 from bitfinch.model.operations import Arrange, Linear, Normalise, Operation, Pool, Threshold
+from bitfinch.training.side_chain import PAIRS, beside_bits, silent_chain
 
-PAIRS, FIRING_SHARE = 192, 0.04
 USUAL_BITS, MOST_LEVELS = 2048, 6
-FLIP_LOG_ODDS = 0.2
 MEASURED_VALUES = 1 << 21
 
 
@@ -29,6 +26,10 @@ def learnable(model: Model, x: Any) -> Model:
     if front and isinstance(last := front[-1], Normalise):
         front, ending = graph.leading_to(front, last.source), last.function
     layers = [one for one in front if isinstance(one, Linear)]
+    if model.tensors[0].steps and len(layers) > 1 and not ending:
+        if len(bits := model.encoder.encode(x)) == 0:
+            raise BitfinchError("the data set is empty")
+        return beside_bits(model, bits)
     if not layers or model.tensors[0].steps or model.tensors[-1].shape[:2] != (1, 1):
         raise BitfinchError("learning needs a classifier with a hidden layer")
     prior, tensors = len(front), graph.tensors(model.tensors[0], front)
@@ -49,14 +50,14 @@ def learnable(model: Model, x: Any) -> Model:
     flags = sample[:, :, None] >= cuts
     zero, index = np.zeros(1, np.int32), np.repeat(np.arange(count, dtype=np.int32), cuts.shape[1])
     front += [Arrange(features, zero, zero, index), Threshold(len(front) + 1, cuts.ravel().astype(np.float32))]
-    chain = _silent_chain(flags.reshape(len(flags), -1), len(model.labels), rng)
+    chain = silent_chain(pack_bits(flags.reshape(len(flags), -1)), cuts.size, len(model.labels), rng)
     return model.replace(operations=Tail(tuple(front), len(front), chain, prior, ending).operations(), learning=None)
 
 
 def for_inference(model: Model) -> Model:
     """Without the learning section, and without a side chain that has learned nothing."""
     tail = model.tail
-    if len(model.labels) == 1 and model.learning:  # whose only answer is its unfamiliarity
+    if model.is_one_class:  # whose only answer is its unfamiliarity
         return model
     if tail and tail.prior is not None and list(tail.chain.widths[1:-1]) == [2 * PAIRS] and not tail.chain.bias.any():
         chain = tail.chain
@@ -76,13 +77,3 @@ def _measured(model: Model, operations: list[Operation], x: Any, rng: np.random.
     if len(values) == 0:
         raise BitfinchError("the data set is empty")
     return values[rng.permutation(len(values))[:most]]
-
-
-def _silent_chain(flags: Array, classes: int, rng: np.random.Generator) -> Chain:
-    width = flags.shape[1]
-    first, votes = pack_bits(np.tile(rng.random((PAIRS, width)) < 0.5, (2, 1))), rng.random((classes, PAIRS)) < 0.5
-    weights = [first, pack_bits(np.concatenate([votes, ~votes], axis=1))]
-    scale = np.full(1, FLIP_LOG_ODDS / 2, np.float32)
-    chain = Chain([width, 2 * PAIRS, classes], weights, [], scale, np.zeros(classes, np.float32))
-    thresholds = np.quantile(chain.sums(pack_bits(flags), 0), 1 - FIRING_SHARE, axis=0)
-    return chain._replace(thresholds=[np.ceil(thresholds).astype(np.int32)])

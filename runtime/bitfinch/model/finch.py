@@ -17,6 +17,7 @@ from bitfinch.model.operations import Operation
 from bitfinch.model.stored_operations import read_operation, write_operation
 
 KIND, VERSION = "bitfinch model", 2
+CLASSIFICATION, REGRESSION = "classification", "regression"
 MAX_OUTPUTS = 1 << 20
 _ENCODER_TENSORS: dict[str, type[np.generic]] = {
     "levels": np.float32,
@@ -39,6 +40,7 @@ class Parts(NamedTuple):
     labels: Array
     learning: LearningSection | None
     target: Target | None
+    task: str
 
 
 def to_bytes(parts: Parts, private: bool) -> bytes:
@@ -49,6 +51,7 @@ def to_bytes(parts: Parts, private: bool) -> bytes:
         "labels": write_labels(parts.labels),
         "learning": parts.learning and _write_learning(parts.learning, tensors, private),
         "target": parts.target,
+        **({} if parts.task == CLASSIFICATION else {"task": parts.task}),
     }
     return container.pack(KIND, VERSION, structure, tensors)
 
@@ -63,6 +66,7 @@ def from_bytes(content: bytes) -> Parts:
         read_labels(structure["labels"]),
         None if structure["learning"] is None else _read_learning(structure["learning"], tensors),
         None if structure["target"] is None else read_target(structure["target"], encoder.columns),
+        structure.get("task", CLASSIFICATION),
     )
 
 
@@ -90,6 +94,7 @@ def write_encoder(encoder: Encoder, tensors: dict[str, Array]) -> dict[str, Any]
     if isinstance(encoder, ValueEncoder):
         return {"shape": encoder.shape, "takes_integers": encoder.takes_integers}
     entry = {name: getattr(encoder, name) for name in ("shape", "names", "vocabularies", "origins")}
+    tensors |= {"encoder.spans": encoder.spans.ravel()} if len(encoder.spans) else {}
     entry |= {"texts": encoder.texts} if encoder.texts else {}
     return entry | ({encoder.source.kind: asdict(encoder.source)} if encoder.source else {})
 
@@ -117,6 +122,7 @@ def read_encoder(entry: dict[str, Any], tensors: Tensors) -> Encoder:
         origins={int(key): _typed(origin, float) for key, origin in _typed(entry["origins"], dict).items()},
         texts={int(key): _typed(buckets, int) for key, buckets in _typed(entry.get("texts", {}), dict).items()},
         source=_read_source(entry),
+        spans=tensors.vector("encoder.spans", np.float32).reshape(-1, 3),
         **{name: tensors.vector(f"encoder.{name}", dtype) for name, dtype in _ENCODER_TENSORS.items()},
     )
 

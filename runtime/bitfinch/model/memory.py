@@ -27,7 +27,7 @@ class Summary:
 class LearningSection:
     input_means: Sequence[Array]  # of each layer, from -1 to 1
     deviations: Sequence[Array]  # of each hidden neuron's sum
-    softmax_scale: float  # turns scores into log odds
+    softmax_scale: float  # turns scores into log odds, or a regression's into units of its targets' deviation
     summary: Summary
     familiarity: Familiarity | None = None
 
@@ -59,7 +59,7 @@ class LearningSection:
             and [deviation.shape for deviation in self.deviations] == [(width,) for width in widths[1:-1]]
             and all((np.abs(mean) <= 1).all() for mean in self.input_means)
             and all(((deviation > 1e-3) & (deviation < 1e7)).all() for deviation in self.deviations)
-            and 1e-9 < self.softmax_scale < 1e9
+            and 1e-32 < self.softmax_scale < 1e32
             and summary.shares.shape == (len(summary.classes), widths[0])
             and summary.classes.shape == summary.sizes.shape == (len(summary.classes),)
             and (summary.classes < widths[-1]).all()

@@ -38,12 +38,15 @@ class Model:
         labels: Array,
         learning: LearningSection | None = None,
         target: Target | None = None,
+        task: str = finch.CLASSIFICATION,
         threads: int | None = None,
     ) -> None:
         self.encoder, self.operations, self.learning = encoder, tuple(operations), learning
         self.labels = labels.copy()
         self.labels.flags.writeable = False
-        self.target = target
+        self.target, self.task, self.is_regression = target, task, task == finch.REGRESSION
+        if task != finch.CLASSIFICATION and not (self.is_regression and len(labels) == 1):
+            raise BitfinchError("a model is a classification, or a regression with one output")
         self.threads = thread_count(threads)
         is_bits = not isinstance(encoder, ValueEncoder)
         self.tensors = graph.tensors(graph.input_tensor(encoder.width, is_bits), operations)
@@ -53,24 +56,28 @@ class Model:
         if learning:
             learning.check(encoder.inputs, self.chain.widths)
         self.network: Runner
-        if not is_bits:
-            from bitfinch.model.fusing import compile_program  # most models start faster without it
-
-            self.network = compile_program(encoder.width, operations, self.threads)
-        elif tail and not (tail.front or tail.ending) and tail.prior is None:
+        if is_bits and tail and not (tail.front or tail.ending) and tail.prior is None:
             self.network = tail.chain.network(self.threads, encoder.tests)
+        elif is_bits and tail and tail.bits:
+            raise BitfinchError("dense 1-bit layers that end a model must read its encoder's bits")
         else:
-            raise BitfinchError("the operations on an encoder's bits must be a chain of dense 1-bit layers")
+            self.network = self._program(operations)
+
+    @property
+    def is_one_class(self) -> bool:
+        return len(self.labels) == 1 and not self.is_regression and self.learning is not None
 
     @property
     def chain(self) -> Chain:
-        """The dense 1-bit layers at its end; in a model from `train`, all."""
+        """The dense 1-bit layers at its end; in a 1-bit model from `train`, all."""
         if self.tail is None:
             raise BitfinchError("the model does not end in a dense 1-bit layer")
         return self.tail.chain
 
     def predict(self, x: Any) -> Array:
-        """Each row's label; on a tie, the first."""
+        """Each row's label; on a tie, the first. For a regression, its value."""
+        if self.is_regression:
+            return self.scores(x)[:, 0]
         return self.labels[self._run(self.network.best, x)]
 
     def best(self, x: Any) -> Array:
@@ -91,6 +98,8 @@ class Model:
 
     def probabilities(self, x: Any) -> Array:
         """The softmax of the scores, unless they are probabilities already. `train` calibrates them."""
+        if self.is_regression:
+            raise BitfinchError("a regression has no probabilities")
         return self.softmax(self.scores(x))
 
     def softmax(self, scores: Array) -> Array:
@@ -137,13 +146,19 @@ class Model:
 
     @cached_property
     def front(self) -> list[Runner]:
-        """In an import, what gives the chain's input and, if there is one, the prior."""
-        from bitfinch.model.fusing import compile_program
-
+        """What gives the chain's input and, if there is one, the prior."""
         assert self.tail
         numbers = [number for number in (self.tail.bits, self.tail.prior) if number is not None]
         parts = (graph.leading_to(self.tail.front, number) for number in numbers)
-        return [compile_program(self.encoder.columns, part, self.threads) for part in parts]
+        return [self._program(part) for part in parts]
+
+    def _program(self, operations: Sequence[Operation]) -> Runner:
+        from bitfinch.model.fusing import compile_program  # most models start faster without these
+        from bitfinch.model.on_bits import ProgramOnBits
+
+        if isinstance(self.encoder, ValueEncoder):
+            return compile_program(self.encoder.width, operations, self.threads)
+        return ProgramOnBits(self.encoder.tests, operations, self.threads)
 
     @property
     def layers(self) -> dict[int, Linear]:
@@ -164,7 +179,7 @@ class Model:
 
     @property
     def parts(self) -> finch.Parts:
-        return finch.Parts(self.encoder, self.operations, self.labels, self.learning, self.target)
+        return finch.Parts(self.encoder, self.operations, self.labels, self.learning, self.target, self.task)
 
     def replace(self, **parts: Any) -> "Model":
         """Another model, with some parts exchanged: `model.replace(learning=None)` is for inference only."""

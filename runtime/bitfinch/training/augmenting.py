@@ -11,6 +11,7 @@ from bitfinch.inputs.rows import take
 from bitfinch.inputs.series import between_samples
 from bitfinch.inputs.windows import Windows
 from bitfinch.kernels.arrays import Array
+from bitfinch.kernels.window import Shape
 from bitfinch.training.preparing import Prepared
 
 FEW_ROWS, RARE_SHARE = 100, 0.1  # a class is copied if it has fewer rows, or is this rare beside the largest
@@ -40,7 +41,7 @@ def varied_copies(data: Prepared, training: Array, rng: np.random.Generator) -> 
     vary: Vary = values.__getitem__
     if isinstance(source, Pictures):
         vary = _picture_variation(source, x.pixels, rng)
-    elif len(encoder.levels) and (shape := image_shape(encoder.shape, values)):
+    elif len(encoder.levels) and not np.isnan(values).any() and (shape := image_shape(encoder.shape, values)):
         vary = _shift_variation(values.reshape(-1, *shape), rng)
     else:
         if isinstance(source, Windows):
@@ -125,13 +126,16 @@ def _picture_variation(source: Pictures, pixels: Array, rng: np.random.Generator
     return vary
 
 
-def image_shape(shape: tuple[int, ...], values: Array) -> tuple[int, int, int] | None:
-    """(height, width, channels), if the rows are images: neighbours down and across are alike. A flat row may be a
-    square one."""
-    side = math.isqrt(values.shape[1])
+def image_shape(shape: tuple[int, ...], values: Array | None) -> Shape | None:
+    """(height, width, channels), if rows of this shape can be images; a flat row may be a square one. In `values`,
+    if they are given, neighbours down and across must be alike."""
+    size = math.prod(shape)
+    side = math.isqrt(size)
     shape = (side, side) if len(shape) == 1 or shape == (1, side, side) else shape
-    if len(shape) > 3 or math.prod(shape) != values.shape[1] or min(shape[:2]) < 8 or np.isnan(values).any():
+    if len(shape) > 3 or math.prod(shape) != size or min(shape[:2]) < 8:
         return None
+    if values is None:
+        return shape[0], shape[1], math.prod(shape[2:])
     images = values[:256].astype(np.float64).reshape(-1, shape[0], shape[1], math.prod(shape[2:]))
     images -= images.mean(axis=0)
     alike = all(np.square(np.diff(images, axis=axis)).mean() < 1.3 * np.square(images).mean() for axis in (1, 2))

@@ -6,6 +6,7 @@ import numpy as np
 
 from bitfinch.kernels.arrays import Array
 from bitfinch.model.model import Model, softmax
+from bitfinch.model.operations import Affine
 
 LEAST_ROWS = 6
 MOST_FACTOR = 64.0
@@ -13,7 +14,7 @@ MOST_FACTOR = 64.0
 
 def sharpness(scores: Array, classes: Array, class_weights: Array) -> float:
     """The factor under which these labels are likeliest, from rows that the scores' network has not seen."""
-    if len(classes) < LEAST_ROWS:
+    if len(classes) < LEAST_ROWS or scores.shape[1] < 2:
         return 1.0
     weights = class_weights[classes] / class_weights[classes].sum()
     # A model that got all of n rows right may still be wrong once in n + 2.
@@ -31,7 +32,8 @@ def sharpness(scores: Array, classes: Array, class_weights: Array) -> float:
 
 def scaled(model: Model, factor: float) -> Model:
     """Learning keeps the scale that training had."""
-    chain = model.chain
-    operations = chain._replace(scale=chain.scale * factor, bias=chain.bias * factor).operations()
+    *earlier, last = model.operations
+    assert isinstance(last, Affine)
+    operations = [*earlier, replace(last, scale=last.scale * factor, bias=last.bias * factor)]
     learning = model.learning and replace(model.learning, softmax_scale=model.learning.softmax_scale / factor)
     return model.replace(operations=operations, learning=learning)

@@ -12,7 +12,6 @@ from bitfinch.kernels.search import WeightSearch
 from bitfinch.model.chain import Chain
 from bitfinch.model.memory import LearningSection, Summary
 
-START_THRESHOLD = 1.9  # deviations above the mean, so about 3% fire; sparse starts learn better
 LEAST_FIRING = 2.7  # neurons, so a narrow layer must start less sparse
 START_SPREAD = 2.0
 CERTAIN_LOGIT = 100.0
@@ -37,17 +36,17 @@ class Distribution:
         input_mean: Array,
         rng: np.random.Generator,
         threads: int,
-        firing: float = 0,
+        firing: tuple[float, float] = (0.029, 0.029),
     ) -> "Distribution":
-        """At least the share `firing` of each layer fires on a typical row."""
+        """`firing` is the least share of neurons that fire on a typical row: in the first layer, and in later ones."""
         self = cls(widths, threads)
         for layer in self.layers:
             rng.standard_normal(dtype=np.float32, out=layer.logits)
             layer.logits *= START_SPREAD
         self.layers[0].input_mean[:] = input_mean
         for index, deviation in enumerate(self.deviations):
-            share = min(max(firing, LEAST_FIRING / len(deviation)), 0.5)
-            threshold = min(START_THRESHOLD, NormalDist().inv_cdf(1 - share))
+            share = min(max(firing[index > 0], LEAST_FIRING / len(deviation)), 0.5)
+            threshold = round(NormalDist().inv_cdf(1 - share), 2)
             self.layer_shifts[index][:] = -threshold
             self.layers[index + 1].input_mean[:] = -math.erf(threshold / math.sqrt(2))
             deviation[:] = max(1, math.sqrt((1 - self.layers[index].input_mean ** 2).sum()))

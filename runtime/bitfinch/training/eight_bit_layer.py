@@ -35,6 +35,11 @@ class Layer:
         self._reals, self._moments = np.zeros((2, neurons), np.float32), np.zeros((2, 2, neurons), np.float32)
         self._shift, self._log_gain = self._reals
 
+    @property
+    def state(self) -> list[Array]:
+        weights = self.weights
+        return [weights.logits, weights.moments, weights.input_mean, self.deviation, self._reals, self._moments]
+
     def distances(self, inputs: Array, key: int) -> Array:
         """Under drawn weights, each sum less that on the mean input. The first layer's inputs are packed bits."""
         weights, centres = self.weights.signs(key)

@@ -10,8 +10,10 @@ import numpy as np
 from bitfinch.kernels.arrays import Array
 from bitfinch.kernels.search import Adam
 from bitfinch.model.operations import Operation
+from bitfinch.training.checkpoint import State, attributes
 from bitfinch.training.eight_bit_layer import LEVELS_PER_DEVIATION, Layer, levels
 from bitfinch.training.nes import Batch, Settings
+from bitfinch.training.shifts import corrected
 
 MEMBERS = 32
 # Beside those for bits: a level answers to far less noise than a threshold does, so its credit bears longer steps.
@@ -40,15 +42,18 @@ class EightBitNes:
         self.layers[0].weights.input_mean[:] = input_mean
         self._noise = rng.standard_normal(NOISE_STARTS + max(widths[1:-1]) * MEMBERS * max_rows, np.float32)
 
+    @property
+    def state(self) -> State:
+        return [*(part for layer in self.layers for part in layer.state), *attributes(self, "steps")]
+
     def step(self, batch: Batch, rate: float, noise: float, rng: np.random.Generator) -> Array:
         """One generation. Returns each row's mean fitness."""
         settings = self.settings
         self.steps += 1
         fitness, found = self.evaluate(batch, noise, rng)
-        rate *= (1 - settings.variance_decay**self.steps) ** 0.5 / (1 - settings.momentum_decay**self.steps)
         adam = Adam(rate * RATE_FACTOR, settings.momentum_decay, settings.variance_decay, settings.logit_limit)
         for layer, evidence in zip(self.layers, found, strict=True):
-            layer.step(adam, *evidence)
+            layer.step(corrected(adam, self.steps), *evidence)
         return fitness
 
     def evaluate(self, batch: Batch, noise: float, rng: np.random.Generator) -> tuple[Array, list[Evidence]]:

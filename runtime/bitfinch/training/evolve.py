@@ -92,7 +92,7 @@ def evolve(
 
         rng = np.random.default_rng(seed)
         typical = encoder.encode(rng.uniform(ranges[:, 0], ranges[:, 1], (SAMPLED_ROWS, len(ranges))))
-        distribution = Distribution.fresh(widths, mean_input(typical, encoder.width), rng, threads, firing=0.5)
+        distribution = Distribution.fresh(widths, mean_input(typical, encoder.width), rng, threads, firing=(0.5, 0.5))
         observe(distribution, typical, 1)
 
         course = Course(Budget(most, seconds, started), ranks, Checkpoint(checkpoint, ranks, *run))

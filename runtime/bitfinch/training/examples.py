@@ -1,15 +1,15 @@
 """Encoded training rows, and the batches that are made of them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from bitfinch.kernels.arrays import Array, pack_bits, unpack_bits
 from bitfinch.training.nes import Batch
+from bitfinch.training.plan import Pace
 
 BATCH_ROWS = 256
-LEARNED_LOSS = 0.03  # a row under this loss is left out of the next pass...
-REVISITED_SHARE, REVISITED_ROWS = 0.15, 2000  # ...unless it is among these, picked at random
+REVISITED_SHARE, REVISITED_ROWS = 0.15, 2000  # a learned row is left out of a pass unless it is among these
 _MASKS = 1024
 
 
@@ -28,19 +28,29 @@ class Blender:
 
 
 class Examples:
-    """`rows` says which of the encoded rows are for training."""
+    """`bits_of` gives any rows encoded, `answers` has each one's class, and `rows` says which are for training."""
 
-    def __init__(self, bits: Array, classes: Array, class_weights: Array, rows: Array, blender: Blender) -> None:
-        self._bits, self._classes, self.rows, self._blender = bits, classes, rows, blender
+    def __init__(
+        self,
+        bits_of: Callable[[Array, np.random.Generator], Array],
+        width: int,
+        answers: Array,
+        class_weights: Array,
+        rows: Array,
+        pace: Pace,
+        rng: np.random.Generator,
+    ) -> None:
+        self._bits_of, self._answers, self.rows, self.pace = bits_of, answers, rows, pace
+        self._blender = Blender(pace.blended_share, width, rng)
         self._one_hot = np.eye(len(class_weights), dtype=np.uint8)
         self._weights = class_weights.astype(np.float32)
-        self.fitness = np.full(len(bits), -np.inf, np.float32)  # of each row, when it was last seen
+        self.fitness = np.full(len(answers), -np.inf, np.float32)  # of each row, when it was last seen
         self.learned_share = 0.0
 
     def one_pass(self, rng: np.random.Generator) -> Iterator[tuple[float, Array]]:
         """Yields the share of the pass that is done, and the next rows."""
         revisited = rng.random(len(self.rows), np.float32) < max(REVISITED_SHARE, REVISITED_ROWS / len(self.rows))
-        unlearned = self.fitness[self.rows] < -LEARNED_LOSS
+        unlearned = self.fitness[self.rows] < -self.pace.learned_loss
         self.learned_share = 1 - np.count_nonzero(unlearned) / len(self.rows)
         chosen = rng.permutation(self.rows[revisited | unlearned])
         count = -(-len(chosen) // BATCH_ROWS)
@@ -51,12 +61,15 @@ class Examples:
         return self.batch(self.rows[rng.integers(len(self.rows), size=count)], rng)
 
     def batch(self, rows: Array, rng: np.random.Generator) -> Batch:
-        bits = self._bits.take(rows, axis=0)
+        classes = self._answers[rows]
+        return Batch(self._blended(rows, rng), self._one_hot.take(classes, axis=0), self._weights[classes])
+
+    def _blended(self, rows: Array, rng: np.random.Generator) -> Array:
+        bits = self._bits_of(rows, rng)
         for start in range(0, len(bits), BATCH_ROWS):
             part = bits[start : start + BATCH_ROWS]
             self._blender.blend(part, part[::-1], rng)
-        classes = self._classes[rows]
-        return Batch(bits, self._one_hot.take(classes, axis=0), self._weights[classes])
+        return bits
 
 
 def mean_input(bits: Array, width: int) -> Array:

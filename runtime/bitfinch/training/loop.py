@@ -35,7 +35,8 @@ def progress_line(report: Report) -> str:
 
 @dataclass(frozen=True)
 class Progress:
-    """The best model so far. `accuracy` is its score on `rows`, which index the data that training was given."""
+    """The best model so far. `accuracy` is its score on `rows`, which index the data that training was given.
+    For a regression that is R squared, and `answers` are values."""
 
     model: Model
     accuracy: float
@@ -53,6 +54,8 @@ class Progress:
 
     @property
     def result(self) -> str:
+        if self.model.is_regression:
+            return f"R squared {self.accuracy:.4f} on {len(self.rows):,} {self.kind} rows"
         if len(self.model.labels) == 1:
             return "one class, so it tells familiar from unfamiliar"
         return f"accuracy {self.accuracy:.2%} on {len(self.rows):,} {self.kind} rows"
@@ -82,12 +85,10 @@ def reporter(progress: bool | Callable[[R], object], leads: bool) -> Callable[[R
 class Judge:
     """Keeps the newest model, unless an older one was clearly better. A small lead is more often luck than merit."""
 
-    def __init__(
-        self, bits: Array, classes: Array, class_weights: Array, rows: Array, held_out: bool, threads: int
-    ) -> None:
-        self._bits, self._classes, self._rows, self._held_out = bits[rows], classes[rows], rows, held_out
-        self._weights = class_weights[self._classes] / class_weights[self._classes].sum()
-        self._threads, self.record = threads, 0.0
+    def __init__(self, bits: Array, wanted: Array, weights: Array, rows: Array, held_out: bool, threads: int) -> None:
+        self._bits, self._wanted, self._rows, self._held_out = bits, wanted, rows, held_out
+        self._weights = weights / weights.sum()
+        self._threads, self.record = threads, -1e9
         self._kept: tuple[Model, Array] | None = None  # with its answers
 
     @property
@@ -98,17 +99,25 @@ class Judge:
     @kept.setter
     def kept(self, content: bytes) -> None:
         model = from_bytes(content, self._threads) if content else None
-        self._kept = (model, model.network.best(self._bits)) if model else None
+        self._kept = (model, self._answer(model)) if model else None
+
+    def _answer(self, model: Model) -> Array:
+        return model.network.best(self._bits)
+
+    def _merits(self, given: Array) -> tuple[float, float, float]:
+        """The figure to report, the one to choose by, and how far luck may move that."""
+        right = given == self._wanted
+        merit = min(float(self._weights[right].sum()), 1)
+        return float(right.mean()), merit, 1.5 * math.sqrt(merit * (1 - merit) * (self._weights**2).sum())
 
     def consider(self, model: Model, done: float, seconds: float) -> Progress:
-        best = model.network.best(self._bits)
-        merit = min(float(self._weights[best == self._classes].sum()), 1)
-        self.record = record = max(self.record, merit)
-        if not self._kept or merit >= record - 1.5 * math.sqrt(record * (1 - record) * (self._weights**2).sum()):
-            self._kept = model, best
-        model, best = self._kept
-        accuracy = float((best == self._classes).mean())
-        return Progress(model, accuracy, self._rows, (self._classes, best), self._held_out, done, seconds)
+        given = self._answer(model)
+        _, merit, luck = self._merits(given)
+        self.record = max(self.record, merit)
+        if not self._kept or merit >= self.record - luck:
+            self._kept = model, given
+        model, given = self._kept
+        return Progress(model, self._merits(given)[0], self._rows, (self._wanted, given), self._held_out, done, seconds)
 
 
 def run(

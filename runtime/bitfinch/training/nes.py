@@ -7,6 +7,7 @@ import numpy as np
 
 from bitfinch.kernels.arrays import Array
 from bitfinch.kernels.search import LEVELS_PER_SIGMA, Adam, Population
+from bitfinch.training.checkpoint import State, attributes
 from bitfinch.training.cluster import Cluster
 from bitfinch.training.distribution import Distribution
 from bitfinch.training.sharding import ShardedPopulation
@@ -37,6 +38,10 @@ class Nes:
         sizes = distribution.layers, settings.members, settings.max_rows
         self.population = ShardedPopulation(*sizes, cluster) if cluster and cluster.size > 1 else Population(*sizes)
         self.shift_adam = ShiftAdam(distribution, settings.threshold_rate, settings.output_rate)
+
+    @property
+    def state(self) -> State:
+        return [*self.shift_adam.state, *attributes(self, "steps")]
 
     def step(self, batch: Batch, rate: float, noise: float, rng: np.random.Generator) -> Array:
         """One generation. `noise` is the thresholds' spread, in deviations. Returns each row's mean fitness."""

@@ -7,25 +7,30 @@ import numpy as np
 
 from bitfinch.training import plan
 from bitfinch.training.checkpoint import State, attributes
-from bitfinch.training.cluster import Cluster
-from bitfinch.training.distribution import Distribution
+from bitfinch.training.eight_bit_nes import EightBitNes
 from bitfinch.training.examples import BATCH_ROWS, Examples
-from bitfinch.training.nes import Nes, Settings
+from bitfinch.training.nes import Nes
+from bitfinch.training.shortcut import Shortcut
 
 OBSERVE_EVERY, OBSERVED_ROWS = 16, 64
 
 
 class NesTrainer:
     def __init__(
-        self, distribution: Distribution, examples: Examples, epochs: float, rng: np.random.Generator, cluster: Cluster
+        self,
+        nes: Nes | EightBitNes,
+        examples: Examples,
+        epochs: float,
+        rng: np.random.Generator,
+        shortcut: Shortcut | None = None,
     ) -> None:
-        self._examples, self._rng, self._room = examples, rng, plan.room(distribution.widths)
-        self._planned_steps = epochs * -(-len(examples.rows) // BATCH_ROWS)
-        self._nes = Nes(distribution, Settings(plan.MEMBERS, BATCH_ROWS), cluster)
+        self._nes, self._examples, self._rng, self._shortcut = nes, examples, rng, shortcut
+        self._planned_steps, self.steps = epochs * -(-len(examples.rows) // BATCH_ROWS), 0
 
     @property
     def state(self) -> State:
-        return [*self._nes.shift_adam.state, self._examples.fitness, self._rng, *attributes(self._nes, "steps")]
+        searches = [part for search in (self._nes, self._shortcut) if search for part in search.state]
+        return [*searches, self._examples.fitness, self._rng, *attributes(self, "steps")]
 
     def epoch(self) -> Iterator[float]:
         for part, rows in self._examples.one_pass(self._rng):
@@ -33,15 +38,14 @@ class NesTrainer:
             yield part
 
     def step(self, done: float) -> None:
-        nes, examples, rng = self._nes, self._examples, self._rng
-        steps = min(self._planned_steps, (nes.steps + 1) / done)  # fewer when rows are skipped or time is short
-        decay, noise = (
-            (1 + math.cos(math.pi * done)) / 2,
-            plan.threshold_noise(examples.learned_share, done, self._room),
-        )
+        examples, pace, rng = self._examples, self._examples.pace, self._rng
+        nes = self._shortcut.choose(done, rng) if self._shortcut else self._nes
+        self.steps += 1
+        steps = min(self._planned_steps, self.steps / done)  # fewer when rows are skipped or time is short
+        decay, noise = (1 + math.cos(math.pi * done)) / 2, plan.threshold_noise(pace, examples.learned_share, done)
         if nes.steps < 4 or nes.steps % OBSERVE_EVERY == 0:  # on rows of its own: a pass favours the hard ones
-            sample = examples.sample(OBSERVED_ROWS, rng)
-            nes.observe(sample, max(0.1 * decay, 1 / (nes.steps + 1.5)), noise, rng)
-        examples.fitness[self._rows] = nes.step(
-            examples.batch(self._rows, rng), plan.peak_rate(steps) * decay, noise, rng
-        )
+            nes.observe(examples.sample(OBSERVED_ROWS, rng), max(0.1 * decay, 1 / (nes.steps + 1.5)), noise, rng)
+        rate = plan.peak_rate(steps) * pace.rate * decay
+        examples.fitness[self._rows] = nes.step(examples.batch(self._rows, rng), rate, noise, rng)
+        if self._shortcut:
+            self._shortcut.settle()

@@ -2,7 +2,7 @@
 
 import math
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,23 @@ from bitfinch.model.chain import MAX_LAYERS, MAX_NEURONS
 MAX_WEIGHTS = 1 << 25  # training takes 12 bytes for each
 USUAL_WEIGHTS = 850_000  # about 100 KiB on disk
 USUAL_WORK = 5e12  # rows seen x weights: some 15 s on two desktop cores
-MEMBERS = 128
-ROOMY_WIDTH = 128
+ROOMY_WIDTH, USUAL_WIDTH, MOST_WIDTH = 128, 1024, 8192
+WEIGHTS_A_SECOND, WEIGHTS_A_ROW = 14_000, 20  # what a long budget can train, and what the rows can support
+REGRESSION_WIDTH, REGRESSION_SCALE = 1024, 0.5
+LONG_SECONDS, MANY_ROWS = 60, 100_000
+IMAGE_SECONDS, PIXELS_A_SECOND = 10, 2e6
+
+
+class Pace(NamedTuple):
+    """How NES goes about a net and its data."""
+
+    room: float  # from 0 to 1: a net with a narrow layer has little room to overfit, and none to spare for noise
+    blended_share: float
+    noise: tuple[float, float] = (0.2, 0.5)  # of the thresholds, in deviations; and more, once all rows are learned
+    learned_loss: float = 0.03
+    rate: float = 1.0
+    members: int = 128
+    firing: float = 0.029  # the share of the first layer at the start; sparse starts learn better
 
 
 def held_out_share(rows: int, has_groups: bool) -> float:
@@ -21,11 +36,23 @@ def held_out_share(rows: int, has_groups: bool) -> float:
     return min(0.1, 5000 / rows) if rows >= 1000 or has_groups else 0.0
 
 
-def hidden_widths(rows: int, inputs: int, classes: int) -> tuple[int, ...]:
-    """One wide layer: deeper nets get noisier credit, and train no better."""
+def is_long(seconds: float | None, rows: int) -> bool:
+    """Whether there is the time and the data for a much larger net."""
+    return (seconds or 0) >= LONG_SECONDS and rows >= MANY_ROWS
+
+
+def has_time_for_images(seconds: float | None, pixels: int) -> bool:
+    return (seconds or 0) >= max(IMAGE_SECONDS, pixels / PIXELS_A_SECOND)
+
+
+def hidden_widths(rows: int, inputs: int, classes: int, long_seconds: float | None = None) -> tuple[int, ...]:
+    """One wide layer: deeper nets train no better."""
+    if long_seconds:
+        weights = min(long_seconds * WEIGHTS_A_SECOND, rows * WEIGHTS_A_ROW)
+        return (max(128, int(min(weights / (inputs + classes), MOST_WIDTH)) // 64 * 64),)
     wanted = max(3 * math.sqrt(rows), 256, 2 * classes)
     affordable = max(USUAL_WEIGHTS / (inputs + classes), 128)
-    return (int(min(wanted, affordable, 1024)) // 64 * 64,)
+    return (int(min(wanted, affordable, USUAL_WIDTH)) // 64 * 64,)
 
 
 def checked_widths(hidden: Any) -> tuple[int, ...]:
@@ -54,15 +81,25 @@ def peak_rate(steps: float) -> float:
     return min(0.5, 13 / math.sqrt(steps))
 
 
-def room(widths: tuple[int, ...]) -> float:
-    """From 0 to 1. A net with a narrow layer has little room to overfit, and none to spare for noise."""
-    return min(1, min(widths[1:-1]) / ROOMY_WIDTH)
+def pace(widths: tuple[int, ...], rows: int, is_warped: bool, is_regression: bool, is_eight_bit: bool) -> Pace:
+    # Behind a roomy first layer, later ones may be narrow.
+    room = 1 if is_eight_bit else min(1, widths[1] / ROOMY_WIDTH, *(width / 64 for width in widths[2:-1]))
+    usual = Pace(room, room * min(0.25 + 0.1 * min(1, 100 / rows), 15 / math.sqrt(rows)))
+    if is_regression:
+        return usual._replace(
+            blended_share=room * min(0.3, 4 / math.sqrt(rows)), noise=(0.45, 0), learned_loss=0, firing=0.05
+        )
+    if is_warped and rows > 5000:  # no row comes twice, so less needs holding back
+        return usual._replace(blended_share=0, noise=(0.2, 0.2), members=64)
+    if widths[1] > USUAL_WIDTH and rows >= MANY_ROWS:
+        share = USUAL_WIDTH / widths[1]
+        return usual._replace(
+            noise=(0.3, 0.15), learned_loss=0.15, rate=share**0.3, members=64, firing=0.029 * share**0.5
+        )
+    return usual
 
 
-def threshold_noise(learned: float, done: float, room: float) -> float:
-    """In deviations. Noise blurs fine detail while rows are unlearned, and holds back overfitting once they are."""
-    return room * (0.2 + 0.5 * learned) * (1 - 0.4 * done) + (1 - room) * 0.25 * (1 - 0.9 * done)
-
-
-def blended_share(rows: int, room: float) -> float:
-    return room * min(0.25 + 0.1 * min(1, 100 / rows), 15 / math.sqrt(rows))
+def threshold_noise(pace: Pace, learned: float, done: float) -> float:
+    """Noise blurs fine detail while rows are unlearned, and holds back overfitting once they are."""
+    roomy = (pace.noise[0] + pace.noise[1] * learned) * (1 - 0.4 * done)
+    return pace.room * roomy + (1 - pace.room) * 0.25 * (1 - 0.9 * done)

@@ -11,10 +11,13 @@ from bitfinch.inputs.encoder import Encoder
 from bitfinch.inputs.fitting import fit_encoder
 from bitfinch.inputs.labels import fit_labels
 from bitfinch.inputs.rows import as_array, as_rows, take
-from bitfinch.inputs.windows import fit_windows
+from bitfinch.inputs.source import Source
+from bitfinch.inputs.targets import target_values
+from bitfinch.inputs.windows import Windows, fit_windows
 from bitfinch.kernels.arrays import Array
+from bitfinch.training import plan
 
-ONLY_CLASS = "normal"  # the label when none is given
+ONLY_CLASS, VALUE = "normal", "value"  # the label when none is given, and the name of a regression's output
 WINDOW_BITS, FITTED_WINDOWS = 2100, 4096
 
 
@@ -33,35 +36,45 @@ class Prepared(NamedTuple):
     labels: Array
     classes: Array
     groups: Array | None  # a number for each row
+    targets: Array | None  # of a regression, whose rows are all of one class
 
 
-def prepare(x: Any, y: Any, groups: Any, input_bits: int | None, raw: RawSettings) -> Prepared:
-    y = ONLY_CLASS if y is None else y
+def prepare(
+    x: Any,
+    y: Any,
+    groups: Any,
+    input_bits: int | None,
+    raw: RawSettings,
+    is_regression: bool = False,
+    seconds: float | None = None,
+) -> Prepared:
+    source = _source(x, raw)
+    y = ONLY_CLASS if y is None and not is_regression else y
+    x, (y, groups) = source.rows(x, y, groups, are_values=is_regression) if source else (as_rows(x), [y, groups])
+    count = len(x) if source else x.shape[0]
+    targets = target_values(y, count) if is_regression else None
+    labels, classes = fit_labels(VALUE if is_regression else y, count)
+    if isinstance(source, Windows):
+        spread = np.linspace(0, count - 1, min(count, FITTED_WINDOWS), dtype=np.intp)
+        sample = np.concatenate([*source.features(take(x, spread))])
+        encoder = replace(fit_encoder(sample, input_bits, WINDOW_BITS, source.sizes), source=source)
+    elif source:
+        encoder = Encoder.of_levels((source.columns,), pictures.levels(input_bits), source)
+    else:
+        is_long = plan.is_long(seconds, count) and not is_regression
+        encoder = fit_encoder(x, input_bits, with_spans=is_long, with_tails=is_regression)
+    return Prepared(encoder, x, labels, classes, None if groups is None else _group_numbers(groups, count), targets)
+
+
+def _source(x: Any, raw: RawSettings) -> Source | None:
     is_picture = raw.size is not None or raw.crop is not None or pictures.are_pictures(x)
     if raw.window is None and (raw.rate, raw.hop, raw.time) != (None, None, None):
         raise BitfinchError("rate, hop and time are for a series; give the window's length too")
     if is_picture and raw.window is not None:
         raise BitfinchError("a window is for a series, not for pictures")
     if raw.window is not None:
-        windows = fit_windows(x, raw.window, raw.rate, raw.hop, raw.time)
-        x, (y, groups) = windows.rows(x, y, groups)
-        labels, classes = fit_labels(y, len(x))
-        spread = np.linspace(0, len(x) - 1, min(len(x), FITTED_WINDOWS), dtype=np.intp)
-        sample = np.concatenate([*windows.features(take(x, spread))])
-        encoder = replace(fit_encoder(sample, input_bits, WINDOW_BITS, windows.sizes), source=windows)
-    elif is_picture:
-        source = pictures.fit_pictures(x, raw.size, raw.crop)
-        x, (y, groups) = source.rows(x, y, groups)
-        labels, classes = fit_labels(y, len(x))
-        none, levels = np.empty(0, np.float32), pictures.levels(input_bits)
-        encoder = Encoder(
-            (source.columns,), levels, none.astype(np.uint16), none, none.astype(np.uint32), source=source
-        )
-    else:
-        x = as_rows(x)
-        labels, classes = fit_labels(y, x.shape[0])
-        encoder = fit_encoder(x, input_bits)
-    return Prepared(encoder, x, labels, classes, None if groups is None else _group_numbers(groups, len(classes)))
+        return fit_windows(x, raw.window, raw.rate, raw.hop, raw.time)
+    return pictures.fit_pictures(x, raw.size, raw.crop) if is_picture else None
 
 
 def _group_numbers(groups: Any, rows: int) -> Array:

@@ -11,12 +11,14 @@ import numpy as np
 
 from bitfinch.errors import BitfinchError, checked_seed, positive_seconds, whole_number
 from bitfinch.files import FilePath
+from bitfinch.model.finch import CLASSIFICATION, REGRESSION
 from bitfinch.model.model import Model
 from bitfinch.training import loop, plan
 from bitfinch.training.calibration import scaled, sharpness
 from bitfinch.training.checkpoint import Checkpoint
 from bitfinch.training.cluster import joined
 from bitfinch.training.course import Budget
+from bitfinch.training.design import design
 from bitfinch.training.familiar import with_familiarity
 from bitfinch.training.loop import Progress
 from bitfinch.training.methods import Choice
@@ -36,6 +38,10 @@ def train(
     seed: int = 0,
     threads: int | None = None,
     *,
+    task: str = "classification",
+    activation_bits: int = 1,
+    convolution: bool | None = None,
+    shifts: bool | None = None,
     validation: float | None = None,
     groups: Any = None,
     balance: float | None = None,
@@ -51,19 +57,24 @@ def train(
     cluster: bool = False,
     progress: bool | Callable[[Progress], object] = True,
 ) -> Model:
-    """Train a 1-bit classifier. What is None is chosen from the data; Ctrl-C returns the best model so far.
+    """Train a 1-bit network. What is None is chosen from the data; Ctrl-C returns the best model so far.
 
     `hidden` gives the layers' widths and `input_bits` the most bits for one number. `validation` is the share of
     rows held out to choose the best model, in whole `groups` if those are given. With a `balance` of 0 all rows count
     alike, and with 1 all classes. `window`, `rate`, `hop` and `time` are for a series, and `size` and `crop` for
     pictures. `method` is "nes", "nes-plain" (with `workers` of `worker_examples` each), "anneal" or "backprop".
     The same call goes on from its `checkpoint` file. With `cluster`, the processes of an MPI job train as one.
+    `task="regression"` predicts a number. `activation_bits=8` pays in narrow layers. Images get a `convolution` in
+    front and small `shifts` if `seconds` leaves time for them.
     `progress` prints to standard error, or is a function to call instead.
     """
     started = clock.monotonic()
     with joined(cluster) as ranks:
         with ranks.together():
-            choice = Choice.checked(method, workers, worker_examples, cluster)
+            if task not in (CLASSIFICATION, REGRESSION):
+                raise BitfinchError(f'task must be "{CLASSIFICATION}" or "{REGRESSION}", not {task!r}')
+            given = {"cluster": cluster, "regression": task == REGRESSION, "convolution": convolution}
+            choice = Choice.checked(method, workers, worker_examples, activation_bits, **given)
             for name, share, most in (("validation", validation, 0.5), ("balance", balance, 1)):
                 if share is not None and not (isinstance(share, Real) and 0 <= share <= most):
                     raise BitfinchError(f"{name} must be a share from 0 to {most}, not {share!r}")
@@ -73,30 +84,27 @@ def train(
             seconds = None if seconds is None else positive_seconds(seconds)
             threads, rng = ranks.threads(threads), np.random.default_rng(checked_seed(seed))
 
-            data = prepare(x, y, groups, input_bits, RawSettings(window, rate, hop, time, size, crop))
-            encoder, labels, classes = data.encoder, data.labels, data.classes
-            share = plan.held_out_share(len(classes), groups is not None) if validation is None else validation
-            training, held = split(data, share if len(labels) > 1 else 0, rng)
-            hidden = hidden or choice.usual_hidden or plan.hidden_widths(len(training), encoder.width, len(labels))
-            widths = (encoder.width, *hidden, len(labels))
-            plan.weight_count(widths)  # refuses too large a net before the work starts
-            examples = TrainingSet(data, training, widths, balance, choice, ranks, threads, rng)
+            raw = RawSettings(window, rate, hop, time, size, crop)
+            data = prepare(x, y, groups, input_bits, raw, task == REGRESSION, None if hidden else seconds)
+            share = plan.held_out_share(len(data.classes), groups is not None) if validation is None else validation
+            training, held = split(data, share if len(data.labels) > 1 or task == REGRESSION else 0, rng)
+            net = design(data, training, hidden, choice, convolution, shifts, seconds, threads, rng)
+            examples = TrainingSet(data, training, net, balance, choice, ranks, threads, rng)
         saved = Checkpoint(checkpoint, ranks, *examples.identity, int(seed))
         budget = Budget(epochs or (math.inf if seconds else examples.usual_epochs), seconds or math.inf, started)
         is_small = share == 0 and validation is None
         stand_ins = examples.trials(budget.epochs, budget.seconds) if is_small else None
         report = loop.reporter(progress, ranks.leads)
-        last = examples.run(budget, held, report, saved)
+        last = examples.run(budget, held, lambda one: report(replace(one, model=net.whole(one.model))), saved)
     trained = clock.monotonic()
 
     unseen = stand_ins(last.model) if stand_ins else Unseen(held, last.model.network.scores(examples.bits[held]))
     if is_small and len(unseen.rows):
-        answers = classes[unseen.rows], unseen.scores.argmax(axis=1)
+        answers = data.classes[unseen.rows], unseen.scores.argmax(axis=1)
         accuracy = float(np.equal(*answers).mean())
         last = replace(last, accuracy=accuracy, rows=unseen.rows, answers=answers, cross_validated=True)
-    factor = sharpness(unseen.scores, classes[unseen.rows], examples.weights)
-    model = with_familiarity(
-        scaled(last.model, factor), data.x, classes, unseen._replace(scores=unseen.scores * factor)
-    )
+    factor = sharpness(unseen.scores, data.classes[unseen.rows], examples.weights)
+    model = examples.finished(scaled(last.model, factor))
+    model = with_familiarity(model, data.x, data.classes, unseen._replace(scores=unseen.scores * factor))
     report(replace(last, model=model, seconds=last.seconds + clock.monotonic() - trained, finished=True))
     return model

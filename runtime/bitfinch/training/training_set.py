@@ -10,18 +10,23 @@ import numpy as np
 from bitfinch.kernels.arrays import Array
 from bitfinch.model.familiarity import leads
 from bitfinch.model.model import Model
-from bitfinch.training import loop, plan
+from bitfinch.training import eight_bit, loop, plan
 from bitfinch.training.augmenting import varied_copies
 from bitfinch.training.balance import class_weights
 from bitfinch.training.checkpoint import Checkpoint
 from bitfinch.training.cluster import Cluster
-from bitfinch.training.course import Budget, Course
+from bitfinch.training.course import Budget, Course, Method
+from bitfinch.training.design import Design
 from bitfinch.training.distribution import Distribution
-from bitfinch.training.examples import Blender, Examples, mean_input
+from bitfinch.training.eight_bit_nes import EightBitNes
+from bitfinch.training.examples import BATCH_ROWS, Examples, mean_input
 from bitfinch.training.methods import Choice
+from bitfinch.training.nes_trainer import NesTrainer
 from bitfinch.training.preparing import Prepared
+from bitfinch.training.regression import Units, ValueExamples, ValueJudge
 from bitfinch.training.splitting import split
 from bitfinch.training.summary import summarise
+from bitfinch.training.warping import Warper
 
 SCORED_TRAINING_ROWS = 5000  # with nothing held out, progress is measured on this many
 LONE_SCALE = 3
@@ -40,36 +45,43 @@ class TrainingSet:
         self,
         data: Prepared,
         training: Array,
-        widths: tuple[int, ...],
+        design: Design,
         balance: float | None,
         method: Choice,
         cluster: Cluster,
         threads: int,
         rng: np.random.Generator,
     ) -> None:
-        self._data, self._training, self._widths, self._threads, self._rng = data, training, widths, threads, rng
-        self._method, self._cluster = method, cluster
-        self.bits = bits = data.encoder.encode(data.x, threads)
+        self._data, self._training, self._design, self._threads, self._rng = data, training, design, threads, rng
+        self._method, self._cluster, widths = method, cluster, design.widths
+        self.bits = bits = design.encode(data.x)
         self._mean, self._summary = mean_input(bits, widths[0]), summarise(bits, widths[0], data.classes, rng)
+        self._units = None if data.targets is None else Units(data.targets[training])
         sizes = np.bincount(data.classes[training])
         self.weights = class_weights(sizes, balance)
         self._masses = self.weights * sizes / len(training)
-        copies, self._originals = varied_copies(data, training, rng)
+        self._originals: Array
+        self._warper = design.warped and Warper(data.x, design.warped, design.encode, rng)
+        copies, self._originals = (
+            (bits[:0], training[:0]) if design.front or self._warper else varied_copies(data, training, rng)
+        )
         self.bits = np.concatenate([bits, copies]) if len(copies) else bits
         # Where a few rows carry much of the weight, the data is as easy to overfit as this many rows are.
-        self._worth = round(len(training) ** 2 / float((sizes * self.weights**2).sum()))
+        worth = round(len(training) ** 2 / float((sizes * self.weights**2).sum()))
+        self._pace = plan.pace(widths, worth, bool(self._warper), bool(self._units), method.is_eight_bit)
         rows = len(training) + len(copies)
         passes = plan.epoch_count(rows, plan.weight_count(widths))
         passes = passes // 2 if len(copies) > len(training) else passes  # the copies repeat the rows already
-        passes = max(2, min(passes, round(passes * 4 * (self._worth / len(training)) ** 0.75)))
+        passes = max(2, min(passes, round(passes * 4 * (worth / len(training)) ** 0.75)))
         self.usual_epochs = method.usual_epochs(rows, passes)
 
     @property
     def identity(self) -> tuple[object, ...]:
         """What must be the same for two runs to be one."""
-        encoder, data = self._data.encoder, self._data
+        encoder, data, design = self._data.encoder, self._data, self._design
         inputs = encoder.levels, encoder.cuts, encoder.names, encoder.vocabularies, self.bits
-        return *inputs, data.labels.tolist(), data.classes, self._training, self.weights, self._widths, self._method
+        answers = data.labels.tolist(), data.classes, data.targets, self.weights
+        return *inputs, *answers, self._training, design.widths, design.warped, self._method
 
     def run(
         self,
@@ -79,20 +91,44 @@ class TrainingSet:
         checkpoint: Checkpoint | None = None,
         training: Array | None = None,
     ) -> loop.Progress:
-        data, rng, training = self._data, self._rng, self._training if training is None else training
-        distribution = Distribution.fresh(self._widths, self._mean, rng, self._threads, self._method.firing)
+        data, training = self._data, self._training if training is None else training
+        trainer, current_model = self._search(self._examples(training), budget)
+        scored = held if len(held) else np.sort(self._rng.permutation(training)[:SCORED_TRAINING_ROWS])
+        kind, wanted = (loop.Judge, data.classes) if data.targets is None else (ValueJudge, data.targets)
+        judge = kind(
+            self.bits[scored], wanted[scored], self.weights[data.classes[scored]], scored, len(held) > 0, self._threads
+        )
+        if trainer is None:
+            return judge.consider(current_model(), 1, time.monotonic() - budget.started)
+        return loop.run(trainer, current_model, Course(budget, self._cluster, checkpoint), judge, report)
+
+    def _search(self, examples: Examples, budget: Budget) -> tuple[Method | None, Callable[[], Model]]:
+        """A trainer, and what gives its model so far."""
+        (widths, encoder, *_), labels, rng, threads = self._design, self._data.labels, self._rng, self._threads
+        if self._method.is_eight_bit:
+            nes = EightBitNes(widths, self._mean, BATCH_ROWS, rng, threads)
+            return NesTrainer(nes, examples, budget.epochs, rng), lambda: Model(
+                encoder, nes.most_likely(), labels, threads=threads
+            )
+        distribution = Distribution.fresh(widths, self._mean, rng, threads, self._method.firing(widths, self._pace))
 
         def current_model() -> Model:
             operations, learning = distribution.most_likely().operations(), distribution.learning_section(self._summary)
-            return Model(data.encoder, operations, data.labels, learning, threads=self._threads)
+            model = Model(encoder, operations, labels, learning, threads=threads)
+            return self._units.restored(model) if self._units else model
 
-        scored = held if len(held) else np.sort(rng.permutation(training)[:SCORED_TRAINING_ROWS])
-        judge = loop.Judge(self.bits, data.classes, self.weights, scored, len(held) > 0, self._threads)
-        if len(data.labels) == 1:  # there is nothing to tell apart yet; classes taught later use the random neurons
+        if self._units:
+            distribution.base_scale *= plan.REGRESSION_SCALE
+        elif len(labels) == 1:  # there is nothing to tell apart yet; classes taught later use the random neurons
             distribution.base_scale *= LONE_SCALE
-            return judge.consider(current_model(), 1, time.monotonic() - budget.started)
-        trainer = self._method.trainer(distribution, self._examples(training), budget.epochs, rng, self._cluster)
-        return loop.run(trainer, current_model, Course(budget, self._cluster, checkpoint), judge, report)
+            return None, current_model
+        return self._method.trainer(distribution, examples, budget.epochs, rng, self._cluster), current_model
+
+    def finished(self, model: Model) -> Model:
+        """One that takes the user's rows, and can go on learning."""
+        if self._method.is_eight_bit:
+            return eight_bit.with_learning(model, self.bits[self._training], self._mean, self._summary)
+        return self._design.whole(model)
 
     def _examples(self, training: Array) -> Examples:
         classes, chosen = self._data.classes, np.zeros(len(self._data.classes), bool)
@@ -100,8 +136,12 @@ class TrainingSet:
         rows = np.append(training, len(classes) + np.flatnonzero(chosen[self._originals]).astype(np.int32))
         classes = np.append(classes, classes[self._originals])
         weights = self._masses * len(rows) / np.bincount(classes[rows])  # a row shares its weight with its copies
-        blender = Blender(plan.blended_share(self._worth, plan.room(self._widths)), self._widths[0], self._rng)
-        return Examples(self.bits, classes, weights, rows, blender)
+        bits_of = self._warper.bits if self._warper else lambda some, _: self.bits.take(some, axis=0)
+        kind = ValueExamples if self._units else Examples
+        answers = (
+            self._units.standard(self._data.targets) if self._units and self._data.targets is not None else classes
+        )
+        return kind(bits_of, self._design.widths[0], answers, weights, rows, self._pace, self._rng)
 
     def trials(self, epochs: float, seconds: float) -> Callable[[Model], Unseen]:
         """For data too small to hold any out: brief runs that each leave some rows out. Their scores stand in for

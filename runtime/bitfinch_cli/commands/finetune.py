@@ -3,9 +3,11 @@ from argparse import ArgumentParser, Namespace
 
 import bitfinch
 from bitfinch.inputs.labels import class_numbers
+from bitfinch.inputs.targets import target_values
 from bitfinch_cli import options
 from bitfinch_cli.output import note
 from bitfinch_cli.reading.data import read_data
+from bitfinch_cli.scoring import Errors
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,7 +30,14 @@ def run(arguments: Namespace) -> None:
     for warning in caught:
         note(f"Warning: {warning.message}. Give --no-guard to go on regardless.")
     tuned.save(arguments.output)
-    answers = [one.best(data.x) for one in (model, tuned)]
-    wanted = class_numbers(tuned.labels, data.y, len(answers[0]))  # new classes come after the old ones
-    before, after = ((one == wanted).mean() for one in answers)
+    if model.is_regression:
+        values = target_values(data.y, len(answers := model.predict(data.x)))
+        before, after = (Errors(values, one).error for one in (answers, tuned.predict(data.x)))
+        print(
+            f"Saved {arguments.output}: the error on these {len(values):,} rows went from {before:.4g} to {after:.4g}"
+        )
+        return
+    best = [one.best(data.x) for one in (model, tuned)]
+    wanted = class_numbers(tuned.labels, data.y, len(best[0]))  # new classes come after the old ones
+    before, after = ((one == wanted).mean() for one in best)
     print(f"Saved {arguments.output}: accuracy on these {len(wanted):,} rows went from {before:.2%} to {after:.2%}")

@@ -26,6 +26,7 @@ def run(arguments: Namespace) -> None:
         "widths": widths,
         "weights": model.weight_count,
         "layers": layers,
+        "task": model.task,
         "labels": labels,
         "bytes": size,
         "inference_bytes": inference_size,
@@ -36,7 +37,7 @@ def run(arguments: Namespace) -> None:
         + (f": {listing(names)}" if names else ""),
         "layers": f"{'-'.join(map(str, widths))}, {model.weight_count:,} weights",
         **{f"  {index}": text for index, text in enumerate(layers, 1)},
-        "classes": f"{len(labels):,}: {listing(labels)}",
+        **({"output": "a number"} if model.is_regression else {"classes": f"{len(labels):,}: {listing(labels)}"}),
         "size": f"{size_text(size)}, of which inference needs {size_text(inference_size)}",
         "learning": "no learning section" if clusters is None else f"a summary of {clusters} clusters",
     }

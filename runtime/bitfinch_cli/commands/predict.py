@@ -29,18 +29,20 @@ def run(arguments: Namespace) -> None:
     data = read_data(arguments, model, labelled=False, part="test")
     with data.located():
         answers = model.answers(data.x)
-    labels = np.array([csv_cell(label) for label in model.labels], object)[answers.best]
+    if model.is_regression:
+        results = {"value": np.array([f"{value:.7g}" for value in model.predict(data.x).tolist()], object)}
+    else:
+        shares = np.array([f"{step / 1000:.3f}" for step in range(1001)], object)
+        results = {"label": np.array([csv_cell(label) for label in model.labels], object)[answers.best]}
+        results["confidence"] = shares[np.rint(answers.confidence * 1000).astype(int)]
     if arguments.with_rows:
-        sys.stdout.writelines(_labelled_rows(model, data.x, labels.tolist()))
+        sys.stdout.writelines(_labelled_rows(model, data.x, next(iter(results.values())).tolist()))
         return
-    marks = data.identifiers or Table([], [])
-    flags = np.array(["no", "yes", ""], object)[(answers.unfamiliarity > 1) + 2 * np.isnan(answers.unfamiliarity)]
-    confidences = np.array([f"{step / 1000:.3f}" for step in range(1001)], object)[
-        np.rint(answers.confidence * 1000).astype(int)
-    ]
-    print(",".join([*map(csv_cell, marks.names or []), "label", "confidence", "unfamiliar"]))
-    for part in (slice(start, start + (1 << 14)) for start in range(0, len(labels), 1 << 14)):
-        cells = [*(_cells(column[part]) for column in marks.columns), labels[part], confidences[part], flags[part]]
+    flags = (answers.unfamiliarity > 1) + 2 * np.isnan(answers.unfamiliarity)
+    results["unfamiliar"], marks = np.array(["no", "yes", ""], object)[flags], data.identifiers or Table([], [])
+    print(",".join([*map(csv_cell, marks.names or []), *results]))
+    for part in (slice(start, start + (1 << 14)) for start in range(0, len(flags), 1 << 14)):
+        cells = [*(_cells(column[part]) for column in marks.columns), *(column[part] for column in results.values())]
         sys.stdout.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")
 
 

@@ -1,6 +1,6 @@
 import os
 import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 
 import numpy as np
@@ -9,14 +9,16 @@ import bitfinch
 from bitfinch import BitfinchError, Model
 from bitfinch.inputs.rows import Table, describe_column
 from bitfinch.kernels.arrays import Array
+from bitfinch.learning.side import for_inference
 from bitfinch.training import methods
 from bitfinch.training.cluster import Cluster, ClusterError, joined
 from bitfinch.training.loop import Progress, reporter
 from bitfinch_cli import options
 from bitfinch_cli.output import listing, note, size_text
+from bitfinch_cli.plotting import plot
 from bitfinch_cli.reading.data import read_data
 from bitfinch_cli.reading.roles import ID_NAME
-from bitfinch_cli.scoring import Tally
+from bitfinch_cli.scoring import Errors, Tally
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,6 +27,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--hidden", type=_widths, nargs="+", metavar="WIDTH", help="hidden layers, as 512 or 64,64")
     parser.add_argument("--input-bits", type=int, metavar="BITS", help="the most bits for one number")
     parser.add_argument("--method", default="nes", help=f"one of {', '.join(methods.NAMES)} (default: nes)")
+    parser.add_argument("--task", default="classification", help="classification (the default), or regression")
+    parser.add_argument("--activation-bits", type=int, default=1, metavar="BITS", help="1, or 8 for narrow layers")
+    for name, purpose in (("convolution", "put a convolution in front"), ("shifts", "shift and bend them in training")):
+        parser.add_argument(f"--{name}", action=BooleanOptionalAction, help=f"for an array of images: {purpose}")
     parser.add_argument("--epochs", type=int, help="passes over the data")
     parser.add_argument("--seconds", type=float, help="time to train for")
     parser.add_argument("--validation", type=float, metavar="SHARE", help="of the rows, to hold out")
@@ -91,9 +97,8 @@ def _train(arguments: Namespace, cluster: Cluster) -> None:
             _check_outputs(arguments)
         data = read_data(arguments, None, labelled=True, part="train")
     x = data.x
-    if (
-        isinstance(x, Table) and arguments.window is None
-    ):  # a row number would predict the labels of a sorted file, and of no other
+    # A row number would predict the labels of a sorted file, and of no other.
+    if isinstance(x, Table) and arguments.window is None:
         columns = zip(x.columns, x.names or [""] * len(x.columns), strict=True)
         x = Table(
             [np.zeros(len(one), np.uint8) if _is_identifier(one, name) else one for one, name in columns], x.names
@@ -108,7 +113,7 @@ def _train(arguments: Namespace, cluster: Cluster) -> None:
         curve.append((progress.seconds, progress.accuracy))
 
     names = "input_bits method epochs seconds seed threads validation balance window rate hop time size crop"
-    names += " workers worker_examples checkpoint cluster"
+    names += " workers worker_examples checkpoint cluster task activation_bits convolution shifts"
     settings = {name: getattr(arguments, name) for name in names.split()}
     hidden = arguments.hidden and [width for widths in arguments.hidden for width in widths]
     with data.located():
@@ -118,10 +123,11 @@ def _train(arguments: Namespace, cluster: Cluster) -> None:
     model = model.replace(target=data.target)
     model.save(arguments.output)
     _remark(model, x)
-    widths, last = "-".join(map(str, model.widths)), reports[0]
+    widths, last = "-".join(map(str, for_inference(model).widths)), reports[0]
     print(f"Saved {arguments.output}: {widths}, {size_text(len(model.to_bytes()))}, {last.result}")
     if arguments.plot:
-        Tally(model.labels, *last.answers).plot(arguments.plot, f"{last.kind.capitalize()} rows", curve[:-1] or curve)
+        tally = Errors(*last.answers) if model.is_regression else Tally(model.labels, *last.answers)
+        plot(tally, arguments.plot, f"{last.kind.capitalize()} rows", curve[:-1] or curve)
 
 
 def _remark(model: Model, x: object) -> None:

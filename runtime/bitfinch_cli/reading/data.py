@@ -18,6 +18,7 @@ from bitfinch.inputs.cells import is_number, map_cells, word
 from bitfinch.inputs.labels import Target, label_key
 from bitfinch.inputs.rows import Table, describe_column, find_columns
 from bitfinch.kernels.arrays import Array
+from bitfinch.model.finch import REGRESSION
 from bitfinch_cli.output import note
 from bitfinch_cli.reading import spelling
 from bitfinch_cli.reading.roles import check_is_label, find_roles, input_names, pick_identifier, real_columns
@@ -55,6 +56,7 @@ def read_data(arguments: Namespace, model: Model | None, labelled: bool, part: s
     """`part` is "train" or "test", for an .npz file that holds both. With a model, a series is cut into windows."""
     path, label = arguments.data, getattr(arguments, "label", None) if labelled else None
     source = model.encoder.source if model else None
+    are_values = _wants_values(arguments, model)
     if label is not None and arguments.target is not None:
         raise BitfinchError("give --target or --label, not both")
     if not path.lower().endswith((".csv", ".tsv", ".npz", ".npy")) or getattr(arguments, "more", None):
@@ -75,7 +77,15 @@ def read_data(arguments: Namespace, model: Model | None, labelled: bool, part: s
             data = _read_text(arguments, model, labelled)
     if label is not None:
         data = data._replace(y=np.broadcast_to(tidy_labels(np.array([label], object)), data.x.shape[:1]))
-    return _windowed(data, source, getattr(arguments, "rate", None)) if source and source.kind == "windows" else data
+    return (
+        _windowed(data, source, getattr(arguments, "rate", None), are_values)
+        if source and source.kind == "windows"
+        else data
+    )
+
+
+def _wants_values(arguments: Namespace, model: Model | None) -> bool:
+    return model.is_regression if model else getattr(arguments, "task", None) == REGRESSION
 
 
 @contextmanager
@@ -112,9 +122,9 @@ def _read_pictures(arguments: Namespace, model: Model | None, labelled: bool, la
     return Data(arguments.data, thumbnails, y, names, identifiers=Table([names], ["file"]))
 
 
-def _windowed(data: Data, source: Any, rate: float | None) -> Data:
+def _windowed(data: Data, source: Any, rate: float | None, are_values: bool) -> Data:
     with data.located():
-        cut, (y,) = source.rows(data.x, data.y, rate=rate)
+        cut, (y,) = source.rows(data.x, data.y, are_values=are_values, rate=rate)
     if isinstance(cut, np.ndarray):  # they came as windows
         return data
     places = np.arange(data.x.shape[0]) if data.lines is None else data.lines
@@ -129,6 +139,7 @@ def _read_text(arguments: Namespace, model: Model | None, labelled: bool) -> Dat
     encoder = model.encoder if model else None
     all_text = bool(encoder and len(encoder.vocabularies) + len(encoder.texts) == encoder.columns)
     is_series = bool(encoder.source) if encoder else getattr(arguments, "window", None) is not None
+    are_values = _wants_values(arguments, model)
     try:
         file = open_text(arguments.data, arguments.encoding)
     except LookupError:
@@ -139,7 +150,7 @@ def _read_text(arguments: Namespace, model: Model | None, labelled: bool) -> Dat
             arguments.header,
             input_names(model),
             all_text,
-            lambda layout: find_roles(layout, arguments, model, labelled).verbatim,
+            lambda layout: find_roles(layout, arguments, model, labelled).verbatim(are_values),
         )
     layout, header, columns = table.layout, table.layout.header, table.columns
     target, group, candidates = find_roles(layout, arguments, model, labelled)
@@ -153,7 +164,8 @@ def _read_text(arguments: Namespace, model: Model | None, labelled: bool) -> Dat
         marker = kept[0] if not header and len(kept) > getattr(encoder.source, "channels", 0) else stamps
     identifiers = None if marker is None else Table([columns[marker]], [header[marker] if header else "id"])
     groups = None if group is None else columns[group]
-    _respell(table, [index for index in kept if index != group], arguments, model)
+    measured = [target] if are_values and labelled and target is not None else []
+    _respell(table, [index for index in kept if index != group], measured, arguments, model)
     # The group's column keeps its place, for later files without a header, but nothing is learned from it.
     x = Table([np.zeros(len(table.lines), np.uint8) if index == group else columns[index] for index in kept], names)
     if model and not is_series:
@@ -165,10 +177,10 @@ def _read_text(arguments: Namespace, model: Model | None, labelled: bool) -> Dat
     known = map_cells(lambda cell: word(cell) is not None, y, bool)
     if not known.any():
         raise BitfinchError(f"the labels' {describe_column(header, target)} is empty; is --target right?")
-    if model is None and arguments.target is None:
+    if model is None and arguments.target is None and not are_values:
         check_is_label(y[known], layout, target, is_series)
     data = data._replace(
-        y=tidy_labels(y[known]),
+        y=y[known] if are_values else tidy_labels(y[known]),
         target=Target(header[target] if header else None, sum(index < target for index in kept)),
     )
     if known.all():
@@ -181,7 +193,7 @@ def _read_text(arguments: Namespace, model: Model | None, labelled: bool) -> Dat
     return data._replace(x=x.take(known), lines=table.lines[known], groups=None if groups is None else groups[known])
 
 
-def _respell(table: TextTable, kept: list[int], arguments: Namespace, model: Model | None) -> None:
+def _respell(table: TextTable, kept: list[int], targets: list[int], arguments: Namespace, model: Model | None) -> None:
     """Turn decimal commas, amounts and dates into numbers, in the columns that mostly hold such."""
     header, columns = table.layout.header, table.columns
     if model and model.encoder.names and header:  # what the model ignores may be as ambiguous as it likes
@@ -193,6 +205,7 @@ def _respell(table: TextTable, kept: list[int], arguments: Namespace, model: Mod
             for place in kept
             if place not in [places[column] for column in model.encoder.texts if column < len(places)]
         ]
+    kept = kept + targets
     distinct = {index: dict.fromkeys(columns[index].tolist()) for index in kept if columns[index].dtype == object}
     odd = {index: [cell for cell in cells if not is_number(cell)] for index, cells in distinct.items()}
     odd = {index: cells for index, cells in odd.items() if cells and _mostly_values(list(distinct[index]))}

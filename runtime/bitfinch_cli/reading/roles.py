@@ -24,10 +24,13 @@ class Roles(NamedTuple):
     group: int | None
     identifiers: list[int]  # that might be
 
-    @property
-    def verbatim(self) -> set[int]:
+    def verbatim(self, is_regression: bool) -> set[int]:
         """The columns whose spelling matters even where it is a number."""
-        return {column for column in (self.target, self.group, *self.identifiers) if column is not None}
+        return {
+            column
+            for column in (None if is_regression else self.target, self.group, *self.identifiers)
+            if column is not None
+        }
 
 
 def input_names(model: Model | None) -> list[str]:
@@ -138,7 +141,8 @@ def check_is_label(cells: Array, layout: Layout, column: int, is_series: bool) -
     for reason in [reason for reason, holds in reasons.items() if holds][:1]:
         raise BitfinchError(
             f"{describe_column(layout.header, column)}, the last, {reason}. Which column has the labels? "
-            "Name it with --target; or, if the rows are all of one kind, name that with --label"
+            "Name it with --target; or, if the rows are all of one kind, name that with --label. "
+            "To predict a number, give --task regression"
         )
 
 
