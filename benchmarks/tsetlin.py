@@ -11,7 +11,7 @@ from benchmarks import datasets
 from benchmarks.measuring import SEEDS, result, start, table
 
 SECONDS = 300
-SETTINGS = [(500, 1250, 10.0), (1000, 2500, 10.0)]  # clauses, T and s: the two best on validation rows
+SETTINGS = [(500, 1250, 5.0), (1000, 2500, 7.5)]  # clauses, T and s
 
 
 def machine(clauses: int, votes: int, specificity: float) -> tuple[float, int]:
@@ -40,7 +40,7 @@ def main() -> None:
         for one, (reached, passes) in zip(SETTINGS, map(result, runs), strict=True)
     ]
     data = datasets.mnist()
-    for seconds in (5, 15):
+    for seconds in (10, 30):
         models = (
             bitfinch.train(
                 data.x, data.y, (1024,), 1, seconds=seconds, seed=seed, threads=1, shifts=True, progress=False
