@@ -19,6 +19,7 @@ COMMANDS = {
     "learn": "take corrections one by one, and keep them in a profile",
     "import": "convert a 1-bit ONNX or QONNX model",
     "export": "write a model as ONNX, as C, or for inference only",
+    "demo": "recognise activities from a phone's motion, and learn from your taps",
 }
 
 

@@ -1,0 +1,1 @@
+"""What Termux and its Termux:API app offer."""
