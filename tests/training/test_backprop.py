@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from bitfinch.kernels.arrays import pack_bits
 from bitfinch.kernels.search import Adam, WeightSearch
+from bitfinch.kernels.stepping import step_logits
 from bitfinch.training.backprop import WINDOW, slopes
 from bitfinch.training.distribution import Distribution
 from bitfinch.training.nes import Batch
@@ -53,5 +54,5 @@ def test_logits_follow_credit_times_centred_inputs(seed, inputs, neurons, rows):
     rng, layer = np.random.default_rng(seed), WeightSearch(inputs, neurons, 1)
     values, credit = rng.choice([-1, 1], (rows, inputs)), rng.normal(size=(rows, neurons))
     layer.input_mean[:] = rng.uniform(-1, 1, inputs)
-    layer.follow(credit, pack_bits(values > 0), Adam(1, 0, 0, 1e9))
+    step_logits(layer, Adam(1, 0, 0, 1e9), credit.T, pack_bits(values > 0))
     assert np.allclose(layer.matrix, credit.T @ (values - layer.input_mean), atol=0.05)

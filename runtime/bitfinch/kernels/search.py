@@ -122,18 +122,8 @@ class WeightSearch:
         centres = self.draw(key, packed=False, mirrored=mirrored).copy()
         return self._drawn[: self.neurons].copy(), centres
 
-    def follow(self, credit: Array, bits: Array, adam: Adam) -> Array:
-        """Step the logits along credit (rows, neurons) times the centred input bits. Returns the summed credit."""
-        rows, shape = len(bits), (blocks(self.neurons), len(bits), BLOCK)
-        if not 0 < rows <= MAX_ROWS:
-            raise ValueError(f"a step takes 1 to {MAX_ROWS} rows")
-        whole = np.zeros((rows, padded(self.neurons)), np.float32)
-        whole[:, : self.neurons] = credit
-        blocked = pointer("float", np.ascontiguousarray(whole.reshape(rows, -1, BLOCK).swapaxes(0, 1)), *shape)
-        return self.update(adam, blocked, pointer("uint64_t", bits, rows, blocks(self.inputs)), ffi.NULL, rows)
-
     def update(self, adam: Adam, credit: Any, bits: Any, activity: Any, rows: int) -> Array:
-        """The same on pointers that the caller has checked, as bf_update takes them."""
+        """One step of bf_update, on pointers that the caller has checked. Returns each neuron's summed credit."""
         if adam.variance_decay:
             _ = self.moments
         settings, totals = ffi.new("bf_adam *", adam), self._totals_pointer

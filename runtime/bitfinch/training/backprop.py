@@ -11,6 +11,7 @@ import numpy as np
 from bitfinch.kernels.arrays import Array, pack_bits, unpack_bits
 from bitfinch.kernels.network import sums
 from bitfinch.kernels.search import Adam
+from bitfinch.kernels.stepping import step_logits
 from bitfinch.model.model import softmax
 from bitfinch.training.checkpoint import State, attributes
 from bitfinch.training.distribution import Distribution
@@ -20,7 +21,7 @@ from bitfinch.training.observing import observe
 from bitfinch.training.shifts import ShiftAdam, corrected
 
 RATE, THRESHOLD_RATE, OUTPUT_RATE, LOGIT_LIMIT = 0.12, 0.02, 0.1, 6.0
-WINDOW = 0.7
+WINDOW = 0.7  # deviations to either side of a threshold
 OBSERVE_EVERY = 8
 
 
@@ -34,7 +35,7 @@ class Slopes(NamedTuple):
 
 
 def slopes(distribution: Distribution, batch: Batch) -> Slopes:
-    """Forward with signs, and back as if each sign were a smooth step, WINDOW deviations to either side."""
+    """Forward with signs, and back as if each sign were a smooth step across the window."""
     inputs, weights, standardised, deviations = [batch.bits], [], [], []
     for layer, shifts in zip(distribution.layers, distribution.layer_shifts, strict=True):
         weights.append(layer.signs()[0])
@@ -82,5 +83,5 @@ class BackpropTrainer:
         adam = corrected(Adam(RATE * decay, 0.9, 0.999, LOGIT_LIMIT), self._steps)
         found = slopes(distribution, batch)
         for layer, slope, bits in zip(distribution.layers, found.sums, found.inputs, strict=True):
-            layer.follow(slope, bits, adam)
+            step_logits(layer, adam, slope.T, bits)
         self._shift_adam.step(found.shifts, found.log_scale, adam)
