@@ -13,7 +13,7 @@ from benchmarks.measuring import SEEDS, megabytes, result, start, table
 RUNS: dict[str, tuple[str, dict[str, Any]]] = {
     "MNIST, dense": ("MNIST", {"seconds": 40, "hidden": (1024,), "input_bits": 1}),
     "MNIST, convolutional": ("MNIST", {"seconds": 40}),
-    "Covertype": ("Covertype", {"seconds": 600}),
+    "Covertype": ("Covertype", {"seconds": 90}),
 }
 
 

@@ -86,18 +86,20 @@ def test_a_deep_net_does_about_as_well_as_its_first_layer_alone(digits):
 def test_spans_are_the_stretches_that_they_say(rng):
     x = rng.normal(size=(2000, 2)).astype(np.float32)
     x[::9, 1] = np.nan
-    encoder = fit_encoder(x, None, with_spans=True)
+    encoder = fit_encoder(x, None, column_bits={0: 40, 1: 60})
     columns, low, high = encoder.spans.T
     values, found = x[:, columns.astype(int)], unpack_bits(encoder.encode(x), encoder.width)[:, -len(low) :]
-    assert np.array_equal(found, (values >= low) & (values <= high)) and 0.2 < found.mean() < 0.4
+    assert np.array_equal(found, (values >= low) & (values <= high)) and 0.1 < found.mean() < 0.25
 
 
-def test_a_long_budget_on_many_rows_gets_spans_and_a_wider_net(monkeypatch, tmp_path):
+def test_many_rows_give_their_bits_to_the_columns_that_matter_and_a_long_budget_a_wider_net(rng, monkeypatch, tmp_path):
     monkeypatch.setattr(plan, "MANY_ROWS", 1000)
-    x, y = blobs(20_000, 3, 4)
-    short, long = (from_bytes(train(x, y, epochs=1, seconds=seconds).to_bytes()) for seconds in (30, 600))
-    assert len(long.encoder.spans) > len(short.encoder.spans) == 0 and long.widths[1] > 2 * short.widths[1]
-    assert accuracy(long, x, y) > accuracy(short, x, y) - 0.02
+    x = rng.random((60_000, 6), np.float32)
+    y = (x[:, 1] * 6).astype(int) % 2 ^ (x[:, 4] * 6).astype(int) % 2  # a chessboard: neither column tells alone
+    short, long = (from_bytes(train(x, y, epochs=2, seconds=seconds).to_bytes()) for seconds in (20, 600))
+    bits = np.bincount(long.encoder.bit_columns)
+    assert bits[[1, 4]].min() > 1.5 * bits[[0, 2, 3, 5]].max() and long.widths[1] > 1.5 * short.widths[1]
+    assert accuracy(long, x, y) > 0.9
     bitfinch_converters.to_onnx(long, path := tmp_path / "m.onnx")
     assert np.allclose(
         need_module("onnxruntime").InferenceSession(path).run(["scores"], {"x": x[:50]})[0],

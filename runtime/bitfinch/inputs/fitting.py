@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -20,7 +21,7 @@ MAX_WORDS = 1024
 GRID_COLUMNS = 48  # from this many columns on one scale, as in an image, all share their thresholds
 FEW_ROWS = 500
 EVEN, INTO_TAILS = (0.8, 0.02), (0.6, 0.001)  # how even the steps are, and the share at each end that they leave out
-SPANS, SPAN_SHARES = 48, (0.15, 0.5)
+LEAST_STEPS, SPAN_SHARES = 12, (0.05, 0.3)
 DATE_BITS = 6  # later rows all lie beyond the last step, so a date must not count for much
 BEYOND = np.array([2, 4.5, 10, 22, 50])  # steps outside the training range, as multiples of its end
 
@@ -30,10 +31,11 @@ def fit_encoder(
     input_bits: int | None,
     row_bits: int = ROW_BITS,
     sizes: Array | None = None,
-    with_spans: bool = False,
+    column_bits: Mapping[int, int] | None = None,
     with_tails: bool = False,
 ) -> Encoder:
     """For a signal's features, `sizes` says which measure a strength. Only those get steps beyond their range.
+    The columns in `column_bits` get that many, most of them spans.
     `with_tails` spends more steps on rare, large values, which weigh heavily in a squared error."""
     count, shape = rows.shape[0], rows.shape[1:] or (1,)
     width = math.prod(shape)
@@ -85,9 +87,9 @@ def fit_encoder(
         with_ends = narrow(np.append(values, [low[index], high[index]]) - origin)
         outer = _outer_cuts(with_ends, origin) if reaching[index] and not is_date else np.empty(0)
         own = input_bits - len(outer) if input_bits else min(bits, DATE_BITS) if is_date and width > 1 else bits
-        if with_spans and own >= COLUMN_BITS / 2 and not input_bits and len(np.unique(with_ends)) > SPANS:
-            spans.append(_spans(index, with_ends))
-            own //= 2
+        if column_bits and index in column_bits:
+            own = min(column_bits[index], max(LEAST_STEPS, column_bits[index] // 4))
+            spans.append(_spans(index, with_ends, column_bits[index] - own))
         inner = _inner_cuts(with_ends, own, flag_bits, *evenness)
         cuts.append(np.sort(np.append(inner, outer)) if len(inner) else inner)
     informative = ~np.isnan(low) | [bool(vocabularies.get(index)) for index in range(width)]
@@ -108,12 +110,15 @@ def fit_encoder(
     )
 
 
-def _spans(column: int, values: Array) -> Array:
+def _spans(column: int, values: Array, count: int) -> Array:
     """Overlapping stretches of a column's ranks. They let a neuron pick out a small region."""
-    middles, lengths = (np.arange(SPANS) + 0.5) / SPANS, np.interp(np.arange(SPANS) * 0.618 % 1, (0, 1), SPAN_SHARES)
+    known = np.sort(values[~np.isnan(values)])
+    middles, lengths = (np.arange(count) + 0.5) / count, np.interp(np.arange(count) * 0.618 % 1, (0, 1), SPAN_SHARES)
     ranks = np.stack([middles - lengths / 2, middles + lengths / 2], axis=1)
-    ends = np.where(ranks < 0, -3e38, np.where(ranks > 1, 3e38, np.nanquantile(values, ranks.clip(0, 1))))
-    return np.column_stack([np.full(SPANS, column), ends])
+    ends = np.where(
+        ranks < 0, -3e38, np.where(ranks > 1, 3e38, known[(ranks.clip(0, 1) * (len(known) - 1)).astype(np.intp)])
+    )
+    return np.column_stack([np.full(count, column), ends])
 
 
 def _is_bounded(values: Array) -> bool:

@@ -49,9 +49,7 @@ def design(
             raise BitfinchError(f"{name} must be True, False or None, not {value!r}")
     # Both cost time. A number to predict may be where something is, which neither would keep.
     affordable = plan.has_time_for_images(seconds, len(training) * encoder.columns)
-    unasked = (
-        affordable and method == Choice("nes") and outputs > 1 and min(hidden or [plan.ROOMY_WIDTH]) >= plan.ROOMY_WIDTH
-    )
+    unasked = affordable and method.is_roomy(hidden) and outputs > 1
     shape = _shape(data, training, bool(convolution or shifts)) if convolution or shifts or unasked else None
     if convolution is None:
         convolution = bool(unasked and shape and len(encoder.shape) > 1 and not hidden)

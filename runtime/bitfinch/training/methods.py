@@ -67,6 +67,10 @@ class Choice(NamedTuple):
         """None where it follows from the data."""
         return (64,) if self._tries_blindly else None
 
+    def is_roomy(self, hidden: tuple[int, ...] | None) -> bool:
+        """Whether the net gains from richer input. Narrow ones, and those of the other methods, do not."""
+        return self == Choice("nes") and (hidden is None or hidden[0] >= ROOMY_WIDTH)
+
     def firing(self, widths: tuple[int, ...], pace: Pace) -> tuple[float, float]:
         """The least share of neurons that fire at the start: in the first layer, and in later ones."""
         if self._tries_blindly:

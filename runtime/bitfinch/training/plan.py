@@ -13,9 +13,9 @@ MAX_WEIGHTS = 1 << 25  # training takes 12 bytes for each
 USUAL_WEIGHTS = 850_000  # about 100 KiB on disk
 USUAL_WORK = 5e12  # rows seen x weights: some 15 s on two desktop cores
 ROOMY_WIDTH, USUAL_WIDTH, MOST_WIDTH = 128, 1024, 8192
-WEIGHTS_A_SECOND, WEIGHTS_A_ROW = 14_000, 20  # what a long budget can train, and what the rows can support
+WEIGHTS_A_SECOND, WEIGHTS_A_ROW = 25_000, 12  # what a long budget can train, and what the rows can support
 REGRESSION_WIDTH, REGRESSION_SCALE = 1024, 0.5
-LONG_SECONDS, MANY_ROWS = 60, 100_000
+MANY_ROWS = 100_000
 IMAGE_SECONDS, PIXELS_A_SECOND = 10, 2e6
 
 
@@ -36,19 +36,14 @@ def held_out_share(rows: int, has_groups: bool) -> float:
     return min(0.1, 5000 / rows) if rows >= 1000 or has_groups else 0.0
 
 
-def is_long(seconds: float | None, rows: int) -> bool:
-    """Whether there is the time and the data for a much larger net."""
-    return (seconds or 0) >= LONG_SECONDS and rows >= MANY_ROWS
-
-
 def has_time_for_images(seconds: float | None, pixels: int) -> bool:
     return (seconds or 0) >= max(IMAGE_SECONDS, pixels / PIXELS_A_SECOND)
 
 
-def hidden_widths(rows: int, inputs: int, classes: int, long_seconds: float | None = None) -> tuple[int, ...]:
+def hidden_widths(rows: int, inputs: int, classes: int, seconds: float | None = None) -> tuple[int, ...]:
     """One wide layer: deeper nets train no better."""
-    if long_seconds:
-        weights = min(long_seconds * WEIGHTS_A_SECOND, rows * WEIGHTS_A_ROW)
+    if seconds and seconds * WEIGHTS_A_SECOND > USUAL_WEIGHTS:
+        weights = min(seconds * WEIGHTS_A_SECOND, rows * WEIGHTS_A_ROW)
         return (max(128, int(min(weights / (inputs + classes), MOST_WIDTH)) // 64 * 64),)
     wanted = max(3 * math.sqrt(rows), 256, 2 * classes)
     affordable = max(USUAL_WEIGHTS / (inputs + classes), 128)
@@ -91,10 +86,10 @@ def pace(widths: tuple[int, ...], rows: int, is_warped: bool, is_regression: boo
         )
     if is_warped and rows > 5000:  # no row comes twice, so less needs holding back
         return usual._replace(blended_share=0, noise=(0.2, 0.2), members=64)
-    if widths[1] > USUAL_WIDTH and rows >= MANY_ROWS:
-        share = USUAL_WIDTH / widths[1]
+    if widths[1] >= 4 * ROOMY_WIDTH and rows >= MANY_ROWS:
+        share = USUAL_WIDTH / max(widths[1], USUAL_WIDTH)
         return usual._replace(
-            noise=(0.3, 0.15), learned_loss=0.15, rate=share**0.3, members=64, firing=0.029 * share**0.5
+            noise=(0.3, 0.15), learned_loss=0.15, rate=0.75 * share**0.15, members=64, firing=0.029 * share**0.5
         )
     return usual
 

@@ -16,6 +16,7 @@ from bitfinch.inputs.targets import target_values
 from bitfinch.inputs.windows import Windows, fit_windows
 from bitfinch.kernels.arrays import Array
 from bitfinch.training import plan
+from bitfinch.training.relevance import column_bits
 
 ONLY_CLASS, VALUE = "normal", "value"  # the label when none is given, and the name of a regression's output
 WINDOW_BITS, FITTED_WINDOWS = 2100, 4096
@@ -46,8 +47,9 @@ def prepare(
     input_bits: int | None,
     raw: RawSettings,
     is_regression: bool = False,
-    seconds: float | None = None,
+    is_roomy: bool = False,
 ) -> Prepared:
+    """`is_roomy` says that the net will be wide enough to use fine detail."""
     source = _source(x, raw)
     y = ONLY_CLASS if y is None and not is_regression else y
     x, (y, groups) = source.rows(x, y, groups, are_values=is_regression) if source else (as_rows(x), [y, groups])
@@ -61,8 +63,10 @@ def prepare(
     elif source:
         encoder = Encoder.of_levels((source.columns,), pictures.levels(input_bits), source)
     else:
-        is_long = plan.is_long(seconds, count) and not is_regression
-        encoder = fit_encoder(x, input_bits, with_spans=is_long, with_tails=is_regression)
+        encoder = fit_encoder(x, input_bits, with_tails=is_regression)
+        is_rich = is_roomy and input_bits is None and count >= plan.MANY_ROWS and len(labels) > 1
+        if is_rich and (shares := column_bits(encoder, x, classes)):
+            encoder = fit_encoder(x, None, column_bits=shares)
     return Prepared(encoder, x, labels, classes, None if groups is None else _group_numbers(groups, count), targets)
 
 

@@ -85,7 +85,7 @@ def train(
             threads, rng = ranks.threads(threads), np.random.default_rng(checked_seed(seed))
 
             raw = RawSettings(window, rate, hop, time, size, crop)
-            data = prepare(x, y, groups, input_bits, raw, task == REGRESSION, None if hidden else seconds)
+            data = prepare(x, y, groups, input_bits, raw, task == REGRESSION, choice.is_roomy(hidden))
             share = plan.held_out_share(len(data.classes), groups is not None) if validation is None else validation
             training, held = split(data, share if len(data.labels) > 1 or task == REGRESSION else 0, rng)
             net = design(data, training, hidden, choice, convolution, shifts, seconds, threads, rng)
