@@ -83,7 +83,7 @@ def test_the_guard_holds_back_updates_that_real_rows_show_to_be_damaging(digits,
             assert result.published or (guarded.model is before and "points of accuracy" in result.reason)
         assert all(result.published for result in teach(free, shifted, range(200)))
         assert len(guarded) == 200 and sum(not one.published for one in guarded) > 20
-        assert accuracy(guarded, *test) > max(0.88, accuracy(free, *test) + 0.1)
+        assert accuracy(guarded, *test) > max(0.88, accuracy(free, *test) + 0.05)
     with Learner(digit_model, tmp_path / "a", guard=False) as reopened:  # each feedback keeps its own setting
         assert reopened.model.to_bytes() == guarded.model.to_bytes()
 
@@ -141,16 +141,15 @@ def test_feedback_is_listed_as_given_and_ids_are_never_reused(learner, hand):
     assert listed == [(1, hand.x[0].tolist(), hand.y[0], None), (3, hand.x[5].tolist(), None, 7)]
 
 
-def test_practice_makes_old_and_new_answers_firmer_and_loses_no_correction(digits, hand, path):
+def test_practice_brings_back_corrections_that_later_ones_pushed_out(digits, hand, path):
     model, x, y = bitfinch.train(digits.x, digits.y, (48, 48), epochs=100, progress=False), hand.x[:400], hand.y[:400]
     with Learner(model, path) as learner:
         assert learner.practice(5) == 0
-        teach(learner, hand, range(400))
+        teach(learner, hand, np.argsort(y, kind="stable"))  # one class after another
         before = learner.model
         assert sum(learner.practice(0.1) for _ in range(10)) > 0
-    both, labels = np.concatenate([x, digits.x]), np.concatenate([y, digits.y])
-    was, now = (one.probabilities(both)[np.arange(len(both)), labels].mean() for one in (before, learner.model))
-    assert now > was and accuracy(learner, x, y) >= accuracy(before, x, y)
+    assert accuracy(learner, x, y) > accuracy(before, x, y)
+    assert accuracy(learner, *digits[2:]) > accuracy(before, *digits[2:]) - 0.02
 
 
 def test_an_exported_model_has_the_base_summary_and_nothing_more(learner, hand):

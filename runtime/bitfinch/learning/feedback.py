@@ -67,7 +67,7 @@ def _plain_cell(value: Any) -> Any:
 
 def on_row(function: Callable[[Any], T], row: Any) -> T:
     """The result of a function of rows, for this one alone."""
-    if not len(row):
+    if isinstance(row, Mapping) and not row:
         raise BitfinchError("the row is empty")
     try:
         return function([row])

@@ -1,6 +1,7 @@
 """Pictures from files, and from folders that are named after their classes."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ from bitfinch_cli.output import note
 def find_pictures(paths: Sequence[str]) -> tuple[list[str], list[str]]:
     """The files, and their labels: the folder just below the one that is given, or else that one."""
     found = []
+    warnings.filterwarnings("ignore", "Image size")  # Pillow's, of a large photo; the limit is checked on reading
     for path in paths:
         if not os.path.isdir(path):
             found.append((path, ""))
