@@ -25,6 +25,11 @@ class _Plan(NamedTuple):
     directions: Array  # (3, POSTURES), spread over half a sphere
 
 
+def postures(channels: int) -> int:
+    """How many features, the last ones, are projections of the first sensor's mean."""
+    return POSTURES if channels >= 3 else 0
+
+
 @lru_cache(maxsize=8)
 def _plan(samples: int, channels: int) -> _Plan:
     signals, lines = channels + channels // 3 * 4, samples // 2 + 1
@@ -32,7 +37,7 @@ def _plan(samples: int, channels: int) -> _Plan:
     reach = [(range(channels), 3), (range(channels, signals), 8)]
     pairs = [(one, other) for part, most in reach for one in part for other in part if 0 < other - one < most]
     first, second = np.array(pairs, np.intp).reshape(-1, 2).T
-    heights = (np.arange(POSTURES if channels >= 3 else 0) + 0.5) / POSTURES
+    heights = (np.arange(postures(channels)) + 0.5) / POSTURES
     turns, radii = heights * POSTURES * np.pi * (3 - 5**0.5), np.sqrt(1 - heights**2)
     return _Plan(
         signals,

@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from bitfinch.inputs.encoder import Encoder
 from bitfinch.inputs.rows import take
+from bitfinch.inputs.signals import postures
+from bitfinch.inputs.windows import Windows
 from bitfinch.kernels.arrays import Array
 from bitfinch.model.familiarity import (
     AXES,
@@ -27,7 +30,7 @@ SAMPLE_ROWS, SAMPLE_VALUES, CLASS_ROWS = 4000, 1 << 20, 200
 MOST_SHAPES, MOST_SHAPE_COLUMNS = 32, 512
 AXIS_ROWS = 200  # fewer rows give no axes
 FOLDS = 4
-FLAGGED_SHARE = 0.005
+FLAGGED_SHARE, LONE_MARGIN = 0.005, 0.3
 
 
 def with_familiarity(model: Model, x: Any, classes: Array, unseen: Unseen | None = None) -> Model:
@@ -36,25 +39,12 @@ def with_familiarity(model: Model, x: Any, classes: Array, unseen: Unseen | None
     assert learning
     rows = _sample(classes, max(256, min(SAMPLE_ROWS, SAMPLE_VALUES // encoder.inputs)))
     values, classes = encoder.values(take(x, rows)), classes[rows]
-    scores, distances = (
-        model.network.scores(values),
-        learning.distances(model.chain_bits(values), encoder.buckets(values))[0],
-    )
+    scores = model.network.scores(values)
+    distances = learning.distances(model.chain_bits(values), encoder.buckets(values))[0]
     # A row is nearer to a mean that it is part of than a new row would be.
     distances += 3 / (np.median(learning.summary.sizes) if len(learning.summary.sizes) else len(rows))
 
-    columns, parts = np.flatnonzero(encoder.measured), np.zeros((len(rows), 4))
-    # Where columns are many or on one scale, as pixels are, each one's own range says too little.
-    is_grid = (
-        len(columns) > MOST_SHAPE_COLUMNS or len(encoder.shape) > 1 or bool(len(encoder.levels) and not len(columns))
-    )
-    columns = (
-        columns[:0]
-        if is_grid
-        else columns[[_varies(values[:, column]) for column in columns]]
-        if len(columns)
-        else columns
-    )
+    (columns, is_grid), parts = _columns(encoder, values), np.zeros((len(rows), 4))
     numbers = values if is_grid else values[:, columns]
     folds = _folds(classes)
     for fold in set(folds.tolist()) if len(rows) > 1 else ():
@@ -82,12 +72,25 @@ def with_familiarity(model: Model, x: Any, classes: Array, unseen: Unseen | None
         # The network is surer of its training rows than it will be of new ones.
         own = np.argsort(rows)[np.searchsorted(np.sort(rows), unseen.rows[places])]
         limits[-1] = max(limits[-1], _limit(known.total(parts[own], unseen.scores[places]), 0.03))
+    if len(model.labels) == 1:  # one class shows less of how rows can vary
+        limits[-1] += LONE_MARGIN
     limits[FARTHEST] = max(limits[FARTHEST] + 0.5, 1)
     known = replace(known, limits=np.round([*limits, known.limits[-1]], 3).astype(np.float32))
     known = (
         known.with_taught(known.parts(values[~usual], distances[~usual]), classes[~usual]) if (~usual).any() else known
     )
     return model.replace(learning=learning.with_familiarity(known))
+
+
+def _columns(encoder: Encoder, values: Array) -> tuple[Array, bool]:
+    """Those that get a range and a shape. Where columns are many or on one scale, as pixels are, each one's own range
+    says too little: then there are none, and all share one range."""
+    columns = np.flatnonzero(encoder.measured)
+    if isinstance(encoder.source, Windows):  # the postures would count the same three means many times over
+        columns = columns[columns < encoder.columns - postures(encoder.source.channels)]
+    if len(columns) > MOST_SHAPE_COLUMNS or len(encoder.shape) > 1 or (len(encoder.levels) and not len(columns)):
+        return columns[:0], True
+    return columns[np.fmin.reduce(values[:, columns]) < np.fmax.reduce(values[:, columns])], False
 
 
 def _sample(classes: Array, most: int) -> Array:
@@ -105,10 +108,6 @@ def _folds(classes: Array) -> Array:
     sizes = np.bincount(classes)
     places = np.arange(len(classes)) - (np.cumsum(sizes) - sizes)[classes]
     return np.asarray((places * FOLDS // sizes[classes] + classes) % FOLDS)
-
-
-def _varies(values: Array) -> bool:
-    return bool(np.fmin.reduce(values) < np.fmax.reduce(values))
 
 
 def _quantiles(values: Array, shares: list[float]) -> Array:
@@ -173,5 +172,6 @@ def _shape(scaled: Array, has_axes: bool) -> Shape:
 
 def _limit(measures: Array, flagged: float = FLAGGED_SHARE) -> float:
     """Beyond nearly all of them, and the further the fewer they are."""
-    middle, top = np.quantile(measures, [0.5, 1 - flagged])
+    middle, high, top = np.quantile(measures, [0.5, 0.97, 1 - flagged])
+    top = min(top, high + 0.55 * (high - middle))  # a few wild training rows must not make all else look usual
     return float(top + (top - middle) * 3 / np.sqrt(len(measures)) + 0.02)
