@@ -18,7 +18,9 @@ def run(name: str, seed: int) -> tuple[str, list[float]]:
     data, started = DATA[name](), time.perf_counter()
     model = bitfinch.train(data.x, data.y, seed=seed, progress=False)
     seconds, encoder = time.perf_counter() - started, model.encoder
-    encoder_bytes = sum(part.nbytes for part in (encoder.levels, encoder.cut_counts, encoder.cuts, encoder.missing))
+    encoder_bytes = sum(
+        part.nbytes for part in (encoder.levels, encoder.cut_counts, encoder.cuts, encoder.missing, encoder.spans)
+    )
     least = model.weight_count / 8 + 4 * sum(model.chain.widths[1:]) + encoder_bytes
     size, whole = len(model.replace(learning=None).to_bytes()), len(model.to_bytes())
     accuracy, memory = (

@@ -52,7 +52,7 @@ class Encoder:
             and all(0 <= column < columns for column in [*self.missing.tolist(), *self.vocabularies, *self.origins])
             and self.spans.shape[1:] == (3,)
             and np.isfinite(self.spans).all()
-            and np.isin(self.spans[:, 0], np.arange(columns) if len(self.spans) else []).all()
+            and ((self.spans[:, 0] >= 0) & (self.spans[:, 0] < columns)).all()
             and all(0 <= column < columns and buckets > 0 for column, buckets in self.texts.items())
             and not (
                 self.source and (self.source.columns != columns or self.vocabularies or self.origins or self.texts)

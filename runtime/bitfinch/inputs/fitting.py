@@ -20,7 +20,8 @@ FLAG_BITS = 8  # a yes-or-no fact is repeated, or it would count for little besi
 MAX_WORDS = 1024
 GRID_COLUMNS = 48  # from this many columns on one scale, as in an image, all share their thresholds
 FEW_ROWS = 500
-EVEN, INTO_TAILS = (0.8, 0.02), (0.6, 0.001)  # how even the steps are, and the share at each end that they leave out
+# How even the steps are, and the share at each end that they leave out.
+FOR_SIGNALS, FOR_FEW_ROWS, INTO_TAILS = (0.97, 0.02), (0.8, 0.02), (0.6, 0.001)
 LEAST_STEPS, SPAN_SHARES = 12, (0.05, 0.3)
 DATE_BITS = 6  # later rows all lie beyond the last step, so a date must not count for much
 BEYOND = np.array([2, 4.5, 10, 22, 50])  # steps outside the training range, as multiples of its end
@@ -76,7 +77,8 @@ def fit_encoder(
     vocabularies = {index: words for index, words in vocabularies.items() if index not in texts}
     gaps[list(texts)] = False  # an empty text simply sets no bit
     # Ranks hide how far apart values are, which is what few rows, or a few bits of a signal's feature, can show.
-    evenness, cuts = EVEN if count < FEW_ROWS or sizes is not None else INTO_TAILS if with_tails else (0, 0), []
+    evenness, cuts = FOR_FEW_ROWS if count < FEW_ROWS else INTO_TAILS if with_tails else (0, 0), []
+    evenness = evenness if sizes is None else FOR_SIGNALS
     spans: list[Array] = [np.empty((0, 3))]
     for index, values in enumerate([] if len(levels) else sample):
         if index in vocabularies:

@@ -1,7 +1,7 @@
 """Measuring what is usual in the training rows, and how far from that new rows of the same kind lie."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,13 +24,19 @@ from bitfinch.model.familiarity import (
 )
 from bitfinch.model.model import Model
 from bitfinch.training.summary import MIN_CLUSTER_ROWS
-from bitfinch.training.training_set import Unseen
 
 SAMPLE_ROWS, SAMPLE_VALUES, CLASS_ROWS = 4000, 1 << 20, 200
 MOST_SHAPES, MOST_SHAPE_COLUMNS = 32, 512
 AXIS_ROWS = 200  # fewer rows give no axes
 FOLDS = 4
 FLAGGED_SHARE, LONE_MARGIN = 0.005, 0.3
+
+
+class Unseen(NamedTuple):
+    """Rows, and the scores that they get from a network that was not trained on them."""
+
+    rows: Array
+    scores: Array
 
 
 def with_familiarity(model: Model, x: Any, classes: Array, unseen: Unseen | None = None) -> Model:

@@ -19,12 +19,12 @@ from bitfinch.training.checkpoint import Checkpoint
 from bitfinch.training.cluster import joined
 from bitfinch.training.course import Budget
 from bitfinch.training.design import design
-from bitfinch.training.familiar import with_familiarity
+from bitfinch.training.familiar import Unseen, with_familiarity
 from bitfinch.training.loop import Progress
 from bitfinch.training.methods import Choice
 from bitfinch.training.preparing import RawSettings, prepare
 from bitfinch.training.splitting import split
-from bitfinch.training.training_set import TrainingSet, Unseen
+from bitfinch.training.training_set import TrainingSet
 
 
 def train(

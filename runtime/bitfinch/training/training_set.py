@@ -3,10 +3,10 @@
 import math
 import time
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
+from bitfinch.inputs.windows import Windows
 from bitfinch.kernels.arrays import Array
 from bitfinch.model.familiarity import leads
 from bitfinch.model.model import Model
@@ -20,6 +20,7 @@ from bitfinch.training.design import Design
 from bitfinch.training.distribution import Distribution
 from bitfinch.training.eight_bit_nes import EightBitNes
 from bitfinch.training.examples import BATCH_ROWS, Examples, mean_input
+from bitfinch.training.familiar import Unseen
 from bitfinch.training.methods import Choice
 from bitfinch.training.nes_trainer import NesTrainer
 from bitfinch.training.preparing import Prepared
@@ -29,15 +30,9 @@ from bitfinch.training.summary import summarise
 from bitfinch.training.warping import Warper
 
 SCORED_TRAINING_ROWS = 5000  # with nothing held out, progress is measured on this many
+ALIKE_WINDOWS = 12  # neighbouring windows say so much the same that this many count as one row
 LONE_SCALE = 3
 TRIALS, TRIAL_EFFORT = 3, 0.2
-
-
-class Unseen(NamedTuple):
-    """Rows, and the scores that they get from a network that was not trained on them."""
-
-    rows: Array
-    scores: Array
 
 
 class TrainingSet:
@@ -68,6 +63,7 @@ class TrainingSet:
         self.bits = np.concatenate([bits, copies]) if len(copies) else bits
         # Where a few rows carry much of the weight, the data is as easy to overfit as this many rows are.
         worth = round(len(training) ** 2 / float((sizes * self.weights**2).sum()))
+        worth = max(1, worth // ALIKE_WINDOWS) if isinstance(data.encoder.source, Windows) else worth
         self._pace = plan.pace(widths, worth, bool(self._warper), bool(self._units), method.is_eight_bit)
         rows = len(training) + len(copies)
         passes = plan.epoch_count(rows, plan.weight_count(widths))
