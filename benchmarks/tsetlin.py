@@ -40,7 +40,7 @@ def main() -> None:
         for one, (reached, passes) in zip(SETTINGS, map(result, runs), strict=True)
     ]
     data = datasets.mnist()
-    for seconds in (10, 30):
+    for seconds in [SECONDS // 10]:
         models = (
             bitfinch.train(
                 data.x, data.y, (1024,), 1, seconds=seconds, seed=seed, threads=1, shifts=True, progress=False

@@ -38,10 +38,9 @@ def test_probabilities_match_the_true_chances(rng):
     assert np.allclose(model.replace(learning=None).probabilities(x), model.probabilities(x))
 
 
-@pytest.mark.parametrize("columns", [1, 3, 64])
-@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("columns", "sign"), [(1, 1), (3, -1), (64, 1), (64, -1), (150, 1)])
 def test_ten_and_thirty_times_the_usual_give_other_bits(columns, sign, rng):
-    x = sign * rng.lognormal(-3, 0.2, (800, columns))
+    x = sign * rng.lognormal(-3, 0.2, (800, columns)) * (1 + np.arange(columns) * (columns != 64))
     encoder = fit_encoder(x, None)
     bits = [encoder.encode(x * factor) for factor in (3, 10, 30)]
     assert (bits[0] != bits[1]).any(axis=1).all() and (bits[1] != bits[2]).any(axis=1).all()

@@ -25,6 +25,7 @@ FOR_SIGNALS, FOR_FEW_ROWS, INTO_TAILS = (0.97, 0.02), (0.8, 0.02), (0.6, 0.001)
 LEAST_STEPS, SPAN_SHARES = 12, (0.05, 0.3)
 DATE_BITS = 6  # later rows all lie beyond the last step, so a date must not count for much
 BEYOND = np.array([2, 4.5, 10, 22, 50])  # steps outside the training range, as multiples of its end
+FEW_BEYOND, ROOMY_BITS = np.array([2.6, 7.4, 21]), 24
 
 
 def fit_encoder(
@@ -68,7 +69,7 @@ def fit_encoder(
     flag_bits = min(bits, FLAG_BITS)
     # Wide rows, and callers who ask for few bits, cannot spare steps that training never meets.
     reaching = np.full(width, bits >= 8) if sizes is None else sizes
-    reaching = reaching & ((input_bits or COLUMN_BITS) >= 24)
+    reaching = reaching & ((input_bits or COLUMN_BITS) >= ROOMY_BITS)
     levels = np.empty(0) if text or origins or sizes is not None else _shared_levels(sample, input_bits or min(bits, 8))
     if len(levels) and reaching[0] and not input_bits and not _is_bounded(np.concatenate(sample)):
         levels = np.sort(np.append(levels, _outer_cuts(np.concatenate(sample), 0.0)))
@@ -88,6 +89,8 @@ def fit_encoder(
         origin, is_date = origins.get(index, 0.0), holds_dates(low[index], high[index])
         with_ends = narrow(np.append(values, [low[index], high[index]]) - origin)
         outer = _outer_cuts(with_ends, origin) if reaching[index] and not is_date else np.empty(0)
+        if len(outer) and sizes is None and bits < ROOMY_BITS:  # wide rows can spare few, and only for sizes
+            outer = (high[index] * FEW_BEYOND - origin).clip(max=3e38) if low[index] >= 0 else np.empty(0)
         own = input_bits - len(outer) if input_bits else min(bits, DATE_BITS) if is_date and width > 1 else bits
         if column_bits and index in column_bits:
             own = min(column_bits[index], max(LEAST_STEPS, column_bits[index] // 4))
