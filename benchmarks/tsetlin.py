@@ -1,4 +1,4 @@
-"""MNIST on one thread: the best that pyTsetlinMachine reaches in five minutes, and how soon NES reaches that."""
+"""MNIST on one thread: the best that pyTsetlinMachine reaches in five minutes, and what NES reaches in a tenth of that."""
 
 import time
 from itertools import pairwise
@@ -39,14 +39,8 @@ def main() -> None:
         [f"pyTsetlinMachine, {one}, {passes} passes", f"{SECONDS} s", f"{reached:.2%}"]
         for one, (reached, passes) in zip(SETTINGS, map(result, runs), strict=True)
     ]
-    data = datasets.mnist()
-    for seconds in [SECONDS // 10]:
-        models = (
-            bitfinch.train(
-                data.x, data.y, (1024,), 1, seconds=seconds, seed=seed, threads=1, shifts=True, progress=False
-            )
-            for seed in SEEDS
-        )
-        accuracy = median(float(np.mean(model.predict(data.x_test) == data.y_test)) for model in models)
-        rows.append(["bitfinch, dense, with shifts", f"{seconds} s", f"{accuracy:.2%}"])
+    data, settings = datasets.mnist(), {"seconds": SECONDS / 10, "threads": 1, "shifts": True, "progress": False}
+    models = (bitfinch.train(data.x, data.y, (1024,), 1, seed=seed, **settings) for seed in SEEDS)
+    accuracy = median(float(np.mean(model.predict(data.x_test) == data.y_test)) for model in models)
+    rows.append(["bitfinch, dense, with shifts", f"{SECONDS / 10:.0f} s", f"{accuracy:.2%}"])
     table(["MNIST, one thread", "Training time", "Test accuracy"], rows)
