@@ -1,4 +1,4 @@
-"""MNIST on one thread: the best that pyTsetlinMachine reaches in five minutes, and what NES reaches in a tenth of that."""
+"""MNIST on one thread: the best that pyTsetlinMachine reaches in five minutes, against NES in a tenth of that."""
 
 import time
 from itertools import pairwise
