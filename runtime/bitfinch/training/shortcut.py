@@ -19,8 +19,8 @@ class Shortcut:
 
     @property
     def state(self) -> State:
-        shared = {id(part) for part in self._whole.state}
-        return [part for part in self._short.state if id(part) not in shared]
+        shared = self._whole.state
+        return [part for part in self._short.state if not any(part is other for other in shared)]
 
     def choose(self, done: float, rng: np.random.Generator) -> Nes:
         """Which of the two takes the next step."""
