@@ -69,7 +69,7 @@ def test_counts_do_not_overflow_when_every_bit_differs(backend, width):
     ones = pack_bits(np.ones((5, width), bool))
     network = Network(already_encoded(width), [ones], [], np.ones(1), np.zeros(1), threads=1)
     assert (network.scores(np.zeros_like(ones)) == -width).all()
-    assert distances(ones, np.zeros_like(ones[:1]), width).tolist() == [width] * 5
+    assert distances(ones, np.zeros_like(ones[:1]), width)[:, 0].tolist() == [width] * 5
 
 
 @pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan, -np.nan])

@@ -105,9 +105,9 @@ def nearest(bits: Array, centres: Array, width: int) -> Array:
     return Network(already_encoded(width), [centres], [], np.ones(1), np.zeros(1), threads=1).best(bits)
 
 
-def distances(bits: Array, row: Array, width: int) -> Array:
-    """In how many bits each packed row differs from this one, which is (1, words)."""
-    return Network(already_encoded(width), [row], [], np.full(1, -0.5), np.full(1, width / 2), 1).scores(bits)[:, 0]
+def distances(bits: Array, others: Array, width: int) -> Array:
+    """In how many bits each packed row differs from each of the others, float32 (rows, others)."""
+    return Network(already_encoded(width), [others], [], np.full(1, -0.5), np.full(1, width / 2), 1).scores(bits)
 
 
 def repack(backend: Any, weights: Array, words: int) -> Any:

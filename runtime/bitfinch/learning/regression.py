@@ -8,8 +8,7 @@ import numpy as np
 
 from bitfinch.inputs.targets import target_values
 from bitfinch.kernels.arrays import Array
-from bitfinch.kernels.encoding import already_encoded
-from bitfinch.kernels.network import Network
+from bitfinch.kernels.network import distances
 from bitfinch.learning.head import Head
 from bitfinch.learning.rehearsal import Rehearsal
 from bitfinch.model.model import Model
@@ -56,9 +55,8 @@ def _away_from(bits: Array, rehearsal: Rehearsal, width: int, rng: np.random.Gen
     pool, old = rehearsal.sample(POOL_ROWS, rng), rehearsal.sample(len(new), rng)
 
     def nearest(rows: Array) -> Array:
-        distances = Network(already_encoded(width), [rows], [], np.full(1, -0.5), np.full(1, width / 2), 1)
         parts = (
-            np.sort(distances.scores(part))[:, : 1 + len(rows) // 16][:, :NEIGHBOURS]
+            np.sort(distances(part, rows, width))[:, : 1 + len(rows) // 16][:, :NEIGHBOURS]
             for part in np.array_split(pool, 8)
         )
         return np.concatenate([part.mean(axis=1) for part in parts])

@@ -25,7 +25,7 @@ class Replay:
     def supersede(self, row: Array, allowed: Array, radius: float) -> Array:
         """Drop what was said of all but identical rows. Returns `allowed`, narrowed by what does not contradict it."""
         bits, own = (np.ascontiguousarray(rows[:, : blocks(self._width)]) for rows in (self.bits, row))
-        near = np.flatnonzero(distances(bits, own, self._width) <= radius)
+        near = np.flatnonzero(distances(bits, own, self._width)[:, 0] <= radius)
         for older in self.allowed[near[::-1]]:
             if (allowed & older).any():
                 allowed = allowed & older

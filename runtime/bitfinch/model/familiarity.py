@@ -8,7 +8,7 @@ import numpy as np
 
 from bitfinch.kernels.arrays import Array, blocks, pack_bits
 from bitfinch.kernels.encoding import already_encoded
-from bitfinch.kernels.network import Network
+from bitfinch.kernels.network import Network, distances
 
 AXES = 4  # along which a class's rows may spread freely
 SHAPE, DISTANCE, EXCESS, FARTHEST = range(4)  # the parts of a row's oddness, all as logarithms
@@ -161,8 +161,7 @@ class Familiarity:
         """(rows, denied): above 1 where a row is clearly nearer to a denied row than to typical known ones."""
         if self.denied is None or not len(self.denied):
             return np.zeros((len(bits), 0), np.float32)
-        network = Network(already_encoded(width), [self.denied], [], np.full(1, -0.5), np.full(1, width / 2), 1)
-        return np.asarray(((DENIED_RADIUS * typical[:, None] + 2) / (network.scores(bits) + 1)) ** 3)
+        return np.asarray(((DENIED_RADIUS * typical[:, None] + 2) / (distances(bits, self.denied, width) + 1)) ** 3)
 
     def without_denied(self, bits: Array, typical: Array, width: int) -> "Familiarity":
         """A later label overrules what was said of rows like it."""
