@@ -1,26 +1,16 @@
 """Real ARM Python under qemu, with Debian's numpy and cffi. This shows what is computed, never how fast."""
 
-import os
 import platform
 import sys
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import bitfinch
 from bitfinch_cli.commands.quickstart import slanted
-from tests.platforms.building import build_copy, kernel_tests, need_program, run
-from tests.support import ROOT, accuracy, need
+from tests.platforms.building import kernel_tests, need_program, run
+from tests.support import accuracy, need
 
-SYSROOTS = Path(os.environ.get("BITFINCH_SYSROOTS") or ROOT / ".sysroots")
-# 32-bit Raspberry Pi OS is built for ARMv6. Of Debian's ports only armel runs there.
-PORTS = {
-    "arm64": ("aarch64", "aarch64-linux-gnu", []),
-    "armhf": ("arm", "arm-linux-gnueabihf", []),
-    "armel": ("arm", "arm-linux-gnueabi", ["-march=armv6+fp", "-mfloat-abi=softfp"]),
-}
 THERE = """
 import sys, numpy as np, bitfinch
 folder = sys.argv[1]
@@ -31,26 +21,6 @@ with bitfinch.Learner(model, folder + "/profile") as learner:
     learner.feedback(data["slanted"][0], data["y"][0])
 np.savez(folder + "/there.npz", bytes=model.scores(data["x"]), floats=model.scores(data["x"] + 0.25), personal=personal)
 """
-
-
-@pytest.fixture(scope="module")
-def emulated(tmp_path_factory):
-    @cache
-    def built(port):
-        headers = SYSROOTS / port / "usr" / "include"
-        flags = [*PORTS[port][2], f"-I{next(headers.glob('python3.*'))}", "-idirafter", headers]
-        return build_copy(tmp_path_factory.mktemp(port) / "copy", f"{PORTS[port][1]}-gcc", flags)
-
-    def python(port, processor):
-        root, (family, triple, _) = SYSROOTS / port, PORTS[port]
-        qemu = need_program(f"qemu-{family}")
-        need((root / ".whole").exists(), f"ARM Python: bash tests/platforms/sysroot.sh .sysroots {port}")
-        libraries = ":".join(f"{root}/usr/lib/{triple}/{name}" for name in ("blas", "lapack"))
-        settings = [f"PYTHONHOME={root}/usr", f"LD_LIBRARY_PATH={libraries}", f"PYTHONPYCACHEPREFIX={root}/cache"]
-        options = [word for setting in settings for word in ("-E", setting)] + ["-U", "PYTHONDONTWRITEBYTECODE"]
-        return [qemu, "-cpu", processor, "-L", root, *options, root / "usr/bin/python3"], built(port)
-
-    return python
 
 
 @pytest.mark.parametrize(
