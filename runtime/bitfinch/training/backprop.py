@@ -2,8 +2,6 @@
 
 The logits serve as the real-valued weights, of which the network uses only the signs."""
 
-import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +13,10 @@ from bitfinch.kernels.stepping import step_logits
 from bitfinch.model.model import softmax
 from bitfinch.training.checkpoint import State, attributes
 from bitfinch.training.distribution import Distribution
-from bitfinch.training.examples import Examples
+from bitfinch.training.examples import BatchTrainer, Examples
 from bitfinch.training.nes import Batch
 from bitfinch.training.observing import observe
+from bitfinch.training.plan import cosine_decay
 from bitfinch.training.shifts import ShiftAdam, corrected
 
 RATE, THRESHOLD_RATE, OUTPUT_RATE, LOGIT_LIMIT = 0.12, 0.02, 0.1, 6.0
@@ -60,23 +59,19 @@ def slopes(distribution: Distribution, batch: Batch) -> Slopes:
     return Slopes(inputs, by_sum, by_shift, log_scale)
 
 
-class BackpropTrainer:
+class BackpropTrainer(BatchTrainer):
     def __init__(self, distribution: Distribution, examples: Examples, rng: np.random.Generator) -> None:
-        self._distribution, self._examples, self._rng = distribution, examples, rng
+        super().__init__(examples, rng)
+        self._distribution = distribution
         self._shift_adam, self._steps = ShiftAdam(distribution, THRESHOLD_RATE, OUTPUT_RATE), 0
 
     @property
     def state(self) -> State:
         return [*self._shift_adam.state, self._rng, *attributes(self, "_steps")]
 
-    def epoch(self) -> Iterator[float]:
-        for part, rows in self._examples.one_pass(self._rng):
-            self._rows = rows
-            yield part
-
     def step(self, done: float) -> None:
         distribution, batch = self._distribution, self._examples.batch(self._rows, self._rng)
-        decay = (1 + math.cos(math.pi * done)) / 2
+        decay = cosine_decay(done)
         if self._steps % OBSERVE_EVERY == 0:
             observe(distribution, batch.bits, max(0.05 + 0.2 * decay, 1 / (self._steps / OBSERVE_EVERY + 1)))
         self._steps += 1

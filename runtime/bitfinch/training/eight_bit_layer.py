@@ -13,6 +13,7 @@ from bitfinch.kernels.search import Adam, WeightSearch
 from bitfinch.kernels.stepping import step_logits
 from bitfinch.model.operations import Affine, Clamp, Linear, Operation
 from bitfinch.training.distribution import START_SPREAD
+from bitfinch.training.shifts import direction
 
 TOP_LEVEL = 255
 LEVELS_PER_DEVIATION = 64  # so a neuron starts at 0 on the mean input, and saturates four deviations above it
@@ -64,10 +65,7 @@ class Layer:
         """Each parameter follows its neuron's credit times what it multiplies. Arrays are means over the members."""
         step_logits(self.weights, adam, credit, inputs)
         gradient = np.array([credit.sum(axis=1), (credit * distances).sum(axis=1) * self._scale])
-        momentum, variance = self._moments
-        momentum += (gradient - momentum) * (1 - adam.momentum_decay)
-        variance += (gradient * gradient - variance) * (1 - adam.variance_decay)
-        self._reals += momentum / np.sqrt(variance + 1e-12) * (REAL_RATE * adam.rate)
+        self._reals += direction(self._moments, gradient, adam) * (REAL_RATE * adam.rate)
 
     def most_likely(self, source: int) -> list[Operation]:
         """To follow the operation with this number."""

@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bitfinch.kernels.arrays import Array
-from bitfinch.kernels.search import Adam
 from bitfinch.model.operations import Operation
 from bitfinch.training.checkpoint import State, attributes
 from bitfinch.training.eight_bit_layer import LEVELS_PER_DEVIATION, Layer, levels
 from bitfinch.training.nes import Batch, Settings
-from bitfinch.training.shifts import corrected
+from bitfinch.training.observing import move_deviation, move_mean
 
 MEMBERS = 32
 # Beside those for bits: a level answers to far less noise than a threshold does, so its credit bears longer steps.
@@ -48,12 +47,11 @@ class EightBitNes:
 
     def step(self, batch: Batch, rate: float, noise: float, rng: np.random.Generator) -> Array:
         """One generation. Returns each row's mean fitness."""
-        settings = self.settings
         self.steps += 1
         fitness, found = self.evaluate(batch, noise, rng)
-        adam = Adam(rate * RATE_FACTOR, settings.momentum_decay, settings.variance_decay, settings.logit_limit)
+        adam = self.settings.adam(rate * RATE_FACTOR, self.steps)
         for layer, evidence in zip(self.layers, found, strict=True):
-            layer.step(corrected(adam, self.steps), *evidence)
+            layer.step(adam, *evidence)
         return fitness
 
     def evaluate(self, batch: Batch, noise: float, rng: np.random.Generator) -> tuple[Array, list[Evidence]]:
@@ -86,10 +84,10 @@ class EightBitNes:
         """Move each neuron's deviation, and each deeper layer's mean input, towards what a fair sample shows."""
         inputs = batch.bits
         for layer, following in pairwise(self.layers):
-            distances, mean = layer.distances(inputs, _key(rng)), following.weights.input_mean
-            layer.deviation += (np.sqrt(np.square(distances).mean(axis=(1, 2)) + 1) - layer.deviation) * weight
+            distances = layer.distances(inputs, _key(rng))
+            move_deviation(layer.deviation, distances, weight, axis=(1, 2))
             inputs = levels(self._noisy(layer.values(distances), noise, rng))
-            mean += (inputs.mean(axis=(1, 2)) - mean) * weight
+            move_mean(following.weights.input_mean, inputs.mean(axis=(1, 2)), weight)
 
     def most_likely(self) -> list[Operation]:
         """Operations on the encoder's bits."""

@@ -72,6 +72,18 @@ class Examples:
         return bits
 
 
+class BatchTrainer:
+    """The part of a method that goes through the rows in passes, with one batch for each step."""
+
+    def __init__(self, examples: Examples, rng: np.random.Generator) -> None:
+        self._examples, self._rng = examples, rng
+
+    def epoch(self) -> Iterator[float]:
+        for part, rows in self._examples.one_pass(self._rng):
+            self._rows = rows
+            yield part
+
+
 def mean_input(bits: Array, width: int) -> Array:
     """Each bit's mean as +1 or -1, from some thousand rows spread over all."""
     spread = bits[np.linspace(0, len(bits) - 1, min(len(bits), 8192), dtype=np.intp)]

@@ -10,6 +10,7 @@ from bitfinch.kernels.search import LEVELS_PER_SIGMA, Adam, Population
 from bitfinch.training.checkpoint import State, attributes
 from bitfinch.training.cluster import Cluster
 from bitfinch.training.distribution import Distribution
+from bitfinch.training.observing import move_deviation, move_mean
 from bitfinch.training.sharding import ShardedPopulation
 from bitfinch.training.shifts import ShiftAdam, corrected
 
@@ -31,6 +32,9 @@ class Settings:
     variance_decay: float = 0.999
     logit_limit: float = 6.0
 
+    def adam(self, rate: float, steps: int) -> Adam:
+        return corrected(Adam(rate, self.momentum_decay, self.variance_decay, self.logit_limit), steps)
+
 
 class Nes:
     def __init__(self, distribution: Distribution, settings: Settings, cluster: Cluster | None = None) -> None:
@@ -45,12 +49,10 @@ class Nes:
 
     def step(self, batch: Batch, rate: float, noise: float, rng: np.random.Generator) -> Array:
         """One generation. `noise` is the thresholds' spread, in deviations. Returns each row's mean fitness."""
-        settings = self.settings
         self.steps += 1
-
         fitness, sharpening = self.evaluate(batch, noise, rng)
         # A weight's logit follows its neuron's credit times its centred input.
-        adam = corrected(Adam(rate, settings.momentum_decay, settings.variance_decay, settings.logit_limit), self.steps)
+        adam = self.settings.adam(rate, self.steps)
         totals = [self.population.update(index, adam) for index in range(len(self.population.layers))]
         self.shift_adam.step(totals, sharpening.sum(), adam)
         return fitness
@@ -80,10 +82,9 @@ class Nes:
         centres, rows = self._draw(noise, rng), len(batch.bits)
         self.population.evaluate(*batch, _key(rng), observed_rows=rows)
         for index, deviation in enumerate(self.distribution.deviations):
-            distance = self.population.sums(index).astype(np.float32) - centres[index]
-            deviation += (np.sqrt(np.square(distance).mean(axis=0) + 1) - deviation) * weight
+            move_deviation(deviation, self.population.sums(index).astype(np.float32) - centres[index], weight)
             mean = self.distribution.layers[index + 1].input_mean
-            mean += (self.population.activity(index).mean(axis=0) - mean) * weight
+            move_mean(mean, self.population.activity(index).mean(axis=0), weight)
 
 
 def _key(rng: np.random.Generator) -> int:

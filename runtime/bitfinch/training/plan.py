@@ -76,6 +76,11 @@ def peak_rate(steps: float) -> float:
     return min(0.5, 13 / math.sqrt(steps))
 
 
+def cosine_decay(done: float) -> float:
+    """The factor on a rate, from 1 to 0, when this share of the budget is used."""
+    return (1 + math.cos(math.pi * done)) / 2
+
+
 def pace(widths: tuple[int, ...], rows: int, is_warped: bool, is_regression: bool, is_eight_bit: bool) -> Pace:
     # Behind a roomy first layer, later ones may be narrow.
     room = 1 if is_eight_bit else min(1, widths[1] / ROOMY_WIDTH, *(width / 64 for width in widths[2:-1]))

@@ -14,6 +14,14 @@ def corrected(adam: Adam, steps: int) -> Adam:
     return adam._replace(rate=adam.rate * ((1 - adam.variance_decay**steps) ** 0.5 / (1 - adam.momentum_decay**steps)))
 
 
+def direction(moments: Array, gradient: Array, adam: Adam) -> Array:
+    """Updates the momentum and the variance in place, and returns Adam's step at a rate of 1."""
+    momentum, variance = moments
+    momentum += (gradient - momentum) * (1 - adam.momentum_decay)
+    variance += (gradient * gradient - variance) * (1 - adam.variance_decay)
+    return np.asarray(momentum / np.sqrt(variance + 1e-12))
+
+
 class ShiftAdam:
     """The two rates are relative to that of a step."""
 
@@ -29,7 +37,5 @@ class ShiftAdam:
         return [*self._distribution.state, *(layer.moments for layer in self._distribution.layers), self._moments]
 
     def step(self, layer_credit: Sequence[Array], scale_credit: float, adam: Adam) -> None:
-        credit, (momentum, variance) = np.concatenate([*layer_credit, [scale_credit]], dtype=np.float32), self._moments
-        momentum += (credit - momentum) * (1 - adam.momentum_decay)
-        variance += (credit * credit - variance) * (1 - adam.variance_decay)
-        self._distribution.shifts += momentum / np.sqrt(variance + 1e-12) * (self._rates * adam.rate)
+        credit = np.concatenate([*layer_credit, [scale_credit]], dtype=np.float32)
+        self._distribution.shifts += direction(self._moments, credit, adam) * (self._rates * adam.rate)
