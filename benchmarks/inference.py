@@ -1,7 +1,8 @@
-"""`predict` on one thread, beside int8 and 1-bit runtimes with a net of the same shape."""
+"""`predict` on one thread, beside int8 and 1-bit runtimes with a net of the same shape. It draws the README's plot."""
 
 import logging
 import os
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,6 +18,7 @@ from benchmarks import datasets
 from benchmarks.measuring import ROOT, result, start, table
 from bitfinch.kernels.arrays import Array
 from bitfinch.kernels.native import BACKENDS
+from bitfinch_cli.plotting import BLUE
 from bitfinch_cli.timing import time_call
 
 WIDTHS = [784, 1024, 1024, 1024, 10]
@@ -89,6 +91,42 @@ def litert_calls(folder: Path, x: Array) -> Calls:
         yield f"LiteRT, {name} int8", interpreter.invoke  # without copying in and out, in the peer's favour
 
 
+def _best_int8(seconds: dict[str, list[float]]) -> Array:
+    """For each batch."""
+    return np.min([times for name, times in seconds.items() if "int8" in name], axis=0)
+
+
+def plot(seconds: dict[str, list[float]]) -> None:
+    """Every engine's time for each batch, on linear axes from zero."""
+    from matplotlib.figure import Figure
+
+    figure = Figure((10, 4.3))
+    figure.set_layout_engine("constrained", h_pad=0.12, w_pad=0.12)
+    panels = figure.subplots(1, len(BATCHES), sharey=True)
+    own = [name.startswith("bitfinch") for name in seconds]
+    looks = [("One row", "\N{MICRO SIGN}s", 1e6, 1), (f"{BATCHES[1]:,} rows", "ms", 1e3, 2)]
+    columns = zip(panels, looks, np.transpose(list(seconds.values())), _best_int8(seconds), strict=True)
+    for panel, (title, unit, factor, digits), times, peer in columns:
+        bars = panel.barh(list(seconds), times * factor, 0.68, color=[BLUE if ours else "#c3c8cd" for ours in own])
+        labels = [
+            f"{time * factor:.{digits}f} {unit}" + f"  ({peer / time:.1f}\N{MULTIPLICATION SIGN})" * ours
+            for time, ours in zip(times, own, strict=True)
+        ]
+        texts = panel.bar_label(bars, labels, padding=5, bbox={"color": "white", "pad": 1})
+        texts[times.argmin()].set_fontweight("bold")
+        panel.axvline(peer * factor, color="#555555", linestyle=":", linewidth=1)
+        panel.set_title(title, loc="left", fontweight="bold")
+        panel.set(xlim=(0, 1.35 * times.max() * factor), xticks=[])
+        panel.tick_params(length=0, pad=6)
+        panel.spines[["top", "right", "bottom"]].set_visible(False)
+    panels[0].invert_yaxis()
+    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    figure.suptitle(f"Time to predict with a net of {'-'.join(map(str, WIDTHS))}; shorter is better", size=13)
+    notes = "Dotted: the best int8 runtime. In brackets: speed against it."
+    figure.supxlabel(f"{notes} One thread; {processor}.", size=9, color="#555555")
+    figure.savefig(ROOT / "docs" / "headline.png", dpi=130)
+
+
 def main() -> None:
     model, x = deep_model(threads=1)
     seconds: dict[str, list[float]] = {}
@@ -107,7 +145,7 @@ def main() -> None:
         result(start("tensorflow_peers.time_larq", WIDTHS, (rows, 1), 1, python=TENSORFLOW_PYTHON)) for rows in BATCHES
     ]
     seconds["Larq Compute Engine, 1-bit"] = larq
-    peer = np.min([times for name, times in seconds.items() if "int8" in name], axis=0)
+    peer = _best_int8(seconds)
     table(
         ["Engine", "Batch 1", "Against the best int8", "Batch 1,024", "Against the best int8", "GMAC/s"],
         (
@@ -122,3 +160,4 @@ def main() -> None:
             for name, (one, many) in seconds.items()
         ),
     )
+    plot(seconds)
