@@ -1,4 +1,4 @@
-"""Three experiments on nets with two hidden layers of 20, with their plots for docs/training-methods.md:
+"""Three experiments on nets with two hidden layers of 20, with their plots for docs/benchmarks.md:
 (a) accuracy over time for each method, and for whole-network NES the time to a fixed accuracy against (b) the number
 of workers and (c) the examples that each has."""
 

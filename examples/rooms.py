@@ -1,5 +1,6 @@
 """Writes synthetic readings of a room's climate: data.csv with how it felt, and new.csv without."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,5 +16,7 @@ def write(path: str, count: int, seed: int, labelled: bool) -> None:
 
 
 if __name__ == "__main__":
+    if Path("data.csv").exists() or Path("new.csv").exists():  # they may well be the reader's own
+        sys.exit("data.csv or new.csv is here already, so nothing was written")
     write("data.csv", 1000, seed=0, labelled=True)
     write("new.csv", 10, seed=1, labelled=False)

@@ -62,9 +62,10 @@ class Reader:
         return out.getvalue()
 
     def _shell(self, block):
-        home = {"HOME": str(self.folder), "XDG_DATA_HOME": ""}
+        # Without cached bytecode, compiling would be much of each command's time.
+        settings = {"HOME": str(self.folder), "XDG_DATA_HOME": "", "PYTHONDONTWRITEBYTECODE": ""}
         script = f"PATH={self.programs}\n{block.text}"
-        return self._run(block, ["bash", "-euo", "pipefail", "-c", script], os.environ | home)
+        return self._run(block, ["bash", "-euo", "pipefail", "-c", script], os.environ | settings)
 
     def _c(self, block):
         (self.folder / "main.c").write_text(block.text)
