@@ -31,7 +31,7 @@ def random_tests(rng, columns, bits):
 def random_rows(rng, rows, columns, dtype):
     x = rng.integers(0, 256, (rows, columns)).astype(dtype)
     if dtype == np.float32:
-        x = np.where(rng.random(x.shape) < 0.3, rng.choice(np.append(ODD_FLOATS, np.nan), x.shape), x).astype(dtype)
+        x = np.where(rng.random(x.shape) < 0.3, rng.choice(np.array([*ODD_FLOATS, np.nan]), x.shape), x).astype(dtype)
     return x
 
 

@@ -43,7 +43,9 @@ class Profile:
         with self._explained():
             uri = f"{Path(path).absolute().as_uri()}?mode=rw"
             for locking in ("NORMAL", "EXCLUSIVE"):  # sharing needs a 32 KiB file, for which a full disk has no room
-                self._db = sqlite3.connect(uri, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+                self._db = sqlite3.connect(
+                    uri, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+                )
                 try:
                     self._db.executescript(f"PRAGMA locking_mode = {locking}; SELECT count(*) FROM sqlite_master")
                     self._prepare(identity)
