@@ -84,9 +84,9 @@ def read_source(path: FilePath, start_key: str) -> Source:
 
 def _load(path: FilePath) -> onnx.ModelProto:
     with open(path, "rb") as file:
-        if os.fstat(file.fileno()).st_size > MAX_SOURCE_BYTES:
+        if (size := os.fstat(file.fileno()).st_size) > MAX_SOURCE_BYTES:
             raise BitfinchError(f"the file is too large; the limit is {MAX_SOURCE_BYTES >> 20:,} MiB")
-        model = onnx.load_model_from_string(file.read(MAX_SOURCE_BYTES))
+        model = onnx.load_model_from_string(file.read(size or MAX_SOURCE_BYTES))  # read() allocates all of it
     folder = os.path.realpath(os.path.dirname(os.path.abspath(path)))
     in_nodes = [one.t for node in model.graph.node for one in node.attribute if one.HasField("t")]
     for tensor in filter(external_data_helper.uses_external_data, [*model.graph.initializer, *in_nodes]):
