@@ -78,10 +78,12 @@ def raw_motion() -> RawMotion:
 
 def motion() -> Motion:
     windows, *rest = raw_motion()
-    return Motion(_features(windows), _features(windows * np.array([-1, -1, 1, -1, -1, 1], np.float32)), *rest)
+    return Motion(
+        window_features(windows), window_features(windows * np.array([-1, -1, 1, -1, -1, 1], np.float32)), *rest
+    )
 
 
-def _features(windows: Array) -> Array:
+def window_features(windows: Array) -> Array:
     """Statistics and band energies of the six channels and of both sensors' magnitudes, and axis correlations."""
     sizes = np.linalg.norm(windows.reshape(-1, WINDOW, 2, 3), axis=3)
     channels = np.concatenate([windows, sizes], axis=2)

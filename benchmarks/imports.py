@@ -2,6 +2,7 @@
 
 import tempfile
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,28 +10,25 @@ import numpy as np
 import bitfinch
 import bitfinch_converters
 from benchmarks import datasets
+from benchmarks.inference import onnxruntime_session
 from benchmarks.measuring import SEEDS, table
 from bitfinch_cli.timing import time_call
 
 
-def _session(name: str, model: bitfinch.Model) -> Any:
+def source_session(name: str, model: bitfinch.Model) -> Any:
     """On the source file; it cannot run QONNX, so there on bitfinch's export."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
     if name.startswith(("torch", "larq", "gtsrb")):
-        return onnxruntime.InferenceSession(datasets.MODELS / f"{name}.onnx", options)
+        return onnxruntime_session(datasets.MODELS / f"{name}.onnx")
     with tempfile.TemporaryDirectory() as folder:
         bitfinch_converters.to_onnx(model, f"{folder}/m.onnx")
-        return onnxruntime.InferenceSession(f"{folder}/m.onnx", options)
+        return onnxruntime_session(Path(folder, "m.onnx"))
 
 
 def _compare(name: str) -> list[str]:
     model = bitfinch_converters.from_onnx(datasets.MODELS / f"{name}.onnx", threads=1)
     with np.load(datasets.MODELS / f"{name}.expected.npz") as cases:
         x, expected = cases["inputs"], cases["outputs"]
-    layers, tensors, session = model.layers.items(), model.tensors, _session(name, model)
+    layers, tensors, session = model.layers.items(), model.tensors, source_session(name, model)
     by_bits = sum(one.inputs * tensors[at].size for at, one in layers if one.is_binary and tensors[one.source].steps)
     if expected.dtype.kind == "f":
         error = f"{abs(model.scores(x) - expected).max():.0e}"

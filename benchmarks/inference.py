@@ -40,15 +40,15 @@ def _own(model: bitfinch.Model, x: Array) -> Calls:
             yield f"bitfinch, {name}", partial(model.replace().predict, x)
 
 
-def _write_onnx(folder: Path) -> None:
+def write_onnx(folder: Path, widths: list[int]) -> None:
     import onnx
     from onnx import TensorProto, helper, numpy_helper
 
     rng, nodes, weights, last = np.random.default_rng(0), [], [], "x"
-    for index, shape in enumerate(pairwise(WIDTHS)):
+    for index, shape in enumerate(pairwise(widths)):
         weights.append(numpy_helper.from_array(rng.normal(0, 0.03, shape).astype(np.float32), f"w{index}"))
         nodes.append(helper.make_node("MatMul", [last, f"w{index}"], [last := f"sum{index}"]))
-        if index < len(WIDTHS) - 2:
+        if index < len(widths) - 2:
             nodes.append(helper.make_node("Relu", [last], [last := f"relu{index}"]))
     ends = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, ["n", None])] for name in ("x", last)]
     graph = helper.make_graph(nodes, "net", ends[0], ends[1], weights)
@@ -57,36 +57,50 @@ def _write_onnx(folder: Path) -> None:
     )
 
 
-def onnxruntime_calls(folder: Path, x: Array) -> Calls:
-    """Of the folder's float.onnx."""
-    import onnxruntime
+def write_int8_onnx(folder: Path, x: Array) -> None:
+    """The folder's float.onnx as dynamic.onnx and, calibrated on these rows, as static.onnx."""
     from onnxruntime import quantization
 
     logging.disable(logging.WARNING)
-    feed = {"x": x.astype(np.float32)}  # converted outside the timing, in the peer's favour
 
     class Calibration:
-        get_next = partial(next, iter([feed]), None)
+        get_next = partial(next, iter([{"x": x.astype(np.float32)}]), None)
 
     quantization.quantize_dynamic(folder / "float.onnx", folder / "dynamic.onnx")
     operators: dict[str, Any] = {"quant_format": quantization.QuantFormat.QOperator}
     operators["activation_type"] = quantization.QuantType.QUInt8
     quantization.quantize_static(folder / "float.onnx", folder / "static.onnx", Calibration(), **operators)
+
+
+def onnxruntime_session(path: Path) -> Any:
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return onnxruntime.InferenceSession(path, options)
+
+
+def onnxruntime_calls(folder: Path, x: Array) -> Calls:
+    """Of the folder's float.onnx."""
+    write_int8_onnx(folder, x)
+    feed = {"x": x.astype(np.float32)}  # converted outside the timing, in the peer's favour
     for name in ("dynamic", "static"):
-        session = onnxruntime.InferenceSession(folder / f"{name}.onnx", options)
-        yield f"ONNX Runtime, {name} int8", partial(session.run, None, feed)
+        yield f"ONNX Runtime, {name} int8", partial(onnxruntime_session(folder / f"{name}.onnx").run, None, feed)
+
+
+def litert_interpreter(path: Path, shape: tuple[int, ...]) -> Any:
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(str(path), num_threads=1)
+    interpreter.resize_tensor_input(interpreter.get_input_details()[0]["index"], shape)
+    interpreter.allocate_tensors()
+    return interpreter
 
 
 def litert_calls(folder: Path, x: Array) -> Calls:
-    from ai_edge_litert.interpreter import Interpreter
-
     for name in ("dynamic", "static"):
-        interpreter = Interpreter(str(folder / f"{name}.tflite"), num_threads=1)
+        interpreter = litert_interpreter(folder / f"{name}.tflite", x.shape)
         (entry,) = interpreter.get_input_details()
-        interpreter.resize_tensor_input(entry["index"], x.shape)
-        interpreter.allocate_tensors()
         interpreter.set_tensor(entry["index"], x.astype(entry["dtype"]))
         yield f"LiteRT, {name} int8", interpreter.invoke  # without copying in and out, in the peer's favour
 
@@ -132,7 +146,7 @@ def main() -> None:
     seconds: dict[str, list[float]] = {}
     with tempfile.TemporaryDirectory() as folder:
         result(start("tensorflow_peers.write_litert", folder, WIDTHS, python=TENSORFLOW_PYTHON))
-        _write_onnx(Path(folder))
+        write_onnx(Path(folder), WIDTHS)
         for rows in BATCHES:
             for calls in (
                 _own(model, x[:rows]),

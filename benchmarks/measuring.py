@@ -1,9 +1,11 @@
 """What the benchmarks share."""
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +14,15 @@ SEEDS = (0, 1, 2)
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
+def give_peers_one_thread() -> None:
+    """Call it before numpy is imported."""
+    os.environ.update(ONE_THREAD)
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they may hold a peer's BLAS below its best
+        os.environ.pop(name, None)
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in [header, ["---"] * len(header), *rows]:
+    for row in chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print()
 
