@@ -33,6 +33,7 @@
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define BLOCKS(count) CEIL_DIV(count, BF_BLOCK)
 #define PADDED(count) (BLOCKS(count) * BF_BLOCK)
+#define VALUE_BYTES(kind) ((kind) == BF_BYTES ? 1 : sizeof(float))
 
 /* Where byte `index` of a neuron's weights lies in its block: neurons take turns, `lane_bytes` at a time. */
 #define PACKED_AT(lane_bytes, neuron, index) \

@@ -55,17 +55,20 @@ int bf_encode(const bf_backend *backend, const bf_encoder *encoder, const void *
               uint64_t *bits, size_t threads);
 /* Either output may be NULL. `best` is the first of the highest scores. */
 int bf_predict(const bf_network *network, const void *x, int kind, size_t rows, float *scores, intptr_t *best);
+/* One row's best output, or minus the status. From Python, each argument costs as much as a small layer. */
+intptr_t bf_predict_row(const bf_network *network, const void *x, int kind);
 
 /* ---- Programs: any other network, as steps on float tensors ---- */
 
 enum {
     BF_ARRANGE, BF_TRANSPOSE, BF_MAP, BF_LEVELS, BF_ADD, BF_MULTIPLY, BF_MAX_POOL, BF_MEAN_POOL,
-    BF_FLOAT_LINEAR, BF_SIGN_LINEAR, BF_BIT_LINEAR, BF_SOFTMAX, BF_LOG_SOFTMAX, BF_SIGMOID
+    BF_FLOAT_LINEAR, BF_SIGN_LINEAR, BF_BIT_LINEAR, BF_FLOAT_DEPTHWISE, BF_SIGN_DEPTHWISE,
+    BF_SOFTMAX, BF_LOG_SOFTMAX, BF_SIGMOID, BF_UNPACK
 };
 
 /* bitfinch/kernels/steps.py says what each kind makes of these. */
 typedef struct {
-    int kind, rounds, reads_input, is_packed;
+    int kind, rounds, reads_input;
     size_t source, other, target, in_size; /* where tensors lie and how large they are, in floats for each row */
     size_t height, width, channels;        /* of the source */
     size_t positions, taps, groups, group_step, neurons, stride;
@@ -75,6 +78,7 @@ typedef struct {
     float low, high;
     double work; /* for each row, in 1-bit multiply-adds */
     size_t levels, plane_bytes, plane_start, line_bytes, run_bytes, words;
+    size_t packed_bytes;    /* if not 0, the source is not floats but bits, this many bytes for each row */
     const float *packing;   /* if not NULL, the result is not floats but bits: which sums reach these */
     const int32_t *borders; /* [positions]: where in `matched` */
     const float *matched;   /* a neuron's sum when no bit differs, which depends on the padding that it meets */
@@ -82,6 +86,7 @@ typedef struct {
 
 typedef struct {
     const bf_backend *backend;
+    const bf_encoder *encoder; /* if not NULL, the first tensor holds its packed bits */
     const bf_step *steps;
     size_t step_count, inputs, outputs, chunk_rows, threads;
     size_t tensor_floats, plane_bytes, words; /* the most that one row needs */
@@ -89,7 +94,9 @@ typedef struct {
     int reads_exactly; /* whether no step reads past the input's end, so that it need not be copied */
 } bf_program;
 
+/* `scores` may be `x` itself, if rows are as long and `reads_exactly` is not set. */
 int bf_run_program(const bf_program *program, const void *x, int kind, size_t rows, float *scores, intptr_t *best);
+intptr_t bf_run_program_row(const bf_program *program, const void *x, int kind);
 
 /* ---- Natural evolution strategies ---- */
 

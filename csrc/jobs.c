@@ -38,10 +38,20 @@ int bf_predict(const bf_network *network, const void *x, int kind, size_t rows, 
     return run_rows(network->backend, &job, row_work, network->threads);
 }
 
+intptr_t bf_predict_row(const bf_network *network, const void *x, int kind) {
+    intptr_t best, status = bf_predict(network, x, kind, 1, NULL, &best);
+    return status ? -status : best;
+}
+
 int bf_run_program(const bf_program *program, const void *x, int kind, size_t rows, float *scores, intptr_t *best) {
     program_job job = {program, x, kind, rows, scores, best};
     return bf_parallel(program->backend->run_program, &job, CEIL_DIV(rows, program->chunk_rows),
                        carve_program(&job, 0).end, threads_for(program->row_work * (double)rows, program->threads));
+}
+
+intptr_t bf_run_program_row(const bf_program *program, const void *x, int kind) {
+    intptr_t best, status = bf_run_program(program, x, kind, 1, NULL, &best);
+    return status ? -status : best;
 }
 
 int bf_draw(const bf_backend *backend, const bf_weights *weights, const float *noise, uint32_t key, int packed,

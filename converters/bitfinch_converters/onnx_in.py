@@ -51,7 +51,7 @@ def _read(path: FilePath) -> Source:
         return read_source(path, BITS_KEY)
     except OSError as error:
         raise BitfinchError(f"cannot read it: {error.strerror or error}") from None
-    except BitfinchError:
+    except (BitfinchError, MemoryError):
         raise
     except Exception as error:  # protobuf and onnx raise many kinds
         raise BitfinchError(f"this is not an ONNX model, or it is damaged ({error!s:.200})") from None

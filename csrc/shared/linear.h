@@ -2,11 +2,14 @@
 
 enum { REAL_ROWS = 4, REAL_VECTORS = VECTOR_BYTES == 64 ? 4 : 2 }; /* what the registers hold */
 
+INLINE void store_up_to(float *to, floats values, size_t count) {
+    if (count >= FLOATS) AT(floats, to) = values;
+    else store_part(to, values, count);
+}
+
 INLINE void emit(const bf_step *step, floats sums, size_t at, float *to, size_t count) {
     floats scaled = sums * AT(const floats, step->scale + at) + AT(const floats, step->bias + at);
-    floats value = clamp(scaled, step->low, step->high);
-    if (count >= FLOATS) AT(floats, to) = value;
-    else store_part(to, value, count);
+    store_up_to(to, clamp(scaled, step->low, step->high), count);
 }
 
 /* The value where the lowest of `signs` is set, and else its negative. */
@@ -46,6 +49,41 @@ INLINE void add_signed(const bf_step *step, const float *const *x, size_t rows, 
     }
 }
 
+#ifdef look_up_16
+enum { TABLE_SPREAD = 16 / 4 }; /* four values become a table of 16 */
+
+/* Where each four values are read many times, their table is made once, for the whole source. */
+static void make_tables(const float *in, size_t count, float *tables) {
+    for (size_t i = 0; i < count; i += 4)
+        AT(floats, tables + i * TABLE_SPREAD) = table_16(in[i], in[i + 1], in[i + 2], in[i + 3]);
+}
+
+INLINE void add_tabled(const bf_step *step, const float *const *tables, size_t rows, const uint32_t *weights,
+                       size_t vectors, floats sums[REAL_ROWS][REAL_VECTORS]) {
+    for (size_t tap = 0; tap < step->taps; weights += step->stride) {
+        words32 signs[REAL_VECTORS];
+        UNROLL for (size_t v = 0; v < vectors; v++) signs[v] = AT(const words32, weights + v * FLOATS);
+        for (size_t end = MIN(step->taps, tap + 32); tap < end; tap += 4) {
+            size_t at = (size_t)step->offsets[tap] * TABLE_SPREAD;
+            UNROLL for (size_t row = 0; row < rows; row++) {
+                floats table = AT(const floats, tables[row] + at);
+                __asm__("" : "+v"(table)); /* one load for all vectors */
+                UNROLL for (size_t v = 0; v < vectors; v++) sums[row][v] += look_up_16(table, signs[v]);
+            }
+            UNROLL for (size_t v = 0; v < vectors; v++) signs[v] >>= 4;
+        }
+    }
+}
+#define IS_TABLED(step) ((step)->plane_bytes != 0)
+#else
+enum { TABLE_SPREAD = 1 };
+#define IS_TABLED(step) 0
+#define make_tables(...)
+#define add_tabled add_signed
+#endif
+
+INLINE size_t spread_of(const bf_step *step) { return IS_TABLED(step) ? TABLE_SPREAD : 1; }
+
 INLINE void real_tile(const bf_step *step, const float *const *x, size_t rows, size_t group, size_t lane,
                       size_t vectors, float *out) {
     floats sums[REAL_ROWS][REAL_VECTORS];
@@ -54,7 +92,8 @@ INLINE void real_tile(const bf_step *step, const float *const *x, size_t rows, s
     size_t taps = step->taps, stride = step->stride;
     if (step->kind == BF_SIGN_LINEAR) {
         const uint32_t *signs = (const uint32_t *)step->weights + group * CEIL_DIV(taps, 32) * stride + lane;
-        add_signed(step, x, rows, signs, vectors, sums);
+        if (IS_TABLED(step)) add_tabled(step, x, rows, signs, vectors, sums);
+        else add_signed(step, x, rows, signs, vectors, sums);
     } else {
         const float *weights = (const float *)step->weights + group * taps * stride + lane;
         for (size_t tap = 0; tap < taps; tap++, weights += stride)
@@ -70,8 +109,8 @@ INLINE void real_tile(const bf_step *step, const float *const *x, size_t rows, s
 }
 
 INLINE const float *next_patch(const bf_step *step, const float **row, size_t *position) {
-    const float *patch = *row + step->starts[*position];
-    if (++*position == step->positions) *position = 0, *row += step->in_size;
+    const float *patch = *row + (size_t)step->starts[*position] * spread_of(step);
+    if (++*position == step->positions) *position = 0, *row += step->in_size * spread_of(step);
     return patch;
 }
 
@@ -80,7 +119,7 @@ INLINE void real_lanes(const bf_step *step, const float *in, size_t first, size_
                        size_t vectors, float *out) {
     size_t left = end - first, position = first % step->positions, outputs = step->groups * step->neurons;
     const float *x[REAL_ROWS];
-    in += first / step->positions * step->in_size, out += first * outputs;
+    in += first / step->positions * step->in_size * spread_of(step), out += first * outputs;
     for (; left >= REAL_ROWS; left -= REAL_ROWS, out += REAL_ROWS * outputs) {
         UNROLL for (size_t i = 0; i < REAL_ROWS; i++) x[i] = next_patch(step, &in, &position);
         real_tile(step, x, REAL_ROWS, group, lane, vectors, out);
@@ -97,7 +136,7 @@ static int real_positions(const void *context, size_t chunk, void *memory) {
     bf_step step = *job->step; /* a copy, which the compiler knows that no store changes */
     size_t first = chunk * job->span, end = MIN(first + job->span, job->rows * step.positions);
     const float *in = job->in;
-    for (size_t group = 0; group < step.groups; group++, in += step.group_step)
+    for (size_t group = 0; group < step.groups; group++, in += step.group_step * spread_of(&step))
         for (size_t lane = 0; lane < step.neurons; lane += REAL_VECTORS * FLOATS) {
             size_t vectors = CEIL_DIV(step.neurons - lane, FLOATS);
             if (vectors >= REAL_VECTORS) real_lanes(&step, in, first, end, group, lane, REAL_VECTORS, job->out);
@@ -105,6 +144,29 @@ static int real_positions(const void *context, size_t chunk, void *memory) {
             else if (vectors == 2) real_lanes(&step, in, first, end, group, lane, 2, job->out);
             else real_lanes(&step, in, first, end, group, lane, 1, job->out);
         }
+    return BF_OK;
+}
+
+/* Each channel has a filter of its own, so channels lie across the lanes. It rounds as real_tile would. */
+static int depthwise_positions(const void *context, size_t chunk, void *memory) {
+    (void)memory;
+    const layer_job *job = context;
+    bf_step step = *job->step;
+    size_t done = chunk * job->span, end = MIN(done + job->span, job->rows * step.positions);
+    size_t position = done % step.positions, in_fours = step.kind == BF_SIGN_DEPTHWISE ? step.taps / 4 * 4 : 0;
+    const float *row = job->in + done / step.positions * step.in_size, *weights = (const float *)step.weights;
+    for (; done < end; done++) {
+        const float *x = next_patch(&step, &row, &position);
+        for (size_t lane = 0; lane < step.neurons; lane += FLOATS) {
+#define TERM(tap) (AT(const floats, weights + (tap) * step.stride + lane) * AT(const floats, x + step.offsets[tap] + lane))
+            floats sums = {0};
+            size_t tap = 0;
+            for (; tap < in_fours; tap += 4) sums += (TERM(tap) + TERM(tap + 1)) + (TERM(tap + 2) + TERM(tap + 3));
+            for (; tap < step.taps; tap++) sums += TERM(tap);
+#undef TERM
+            emit(&step, sums, lane, job->out + done * step.neurons + lane, step.neurons - lane);
+        }
+    }
     return BF_OK;
 }
 
@@ -122,8 +184,8 @@ static void binarise(const bf_step *step, const float *in, size_t rows, const fl
     for (size_t row = 0; row < rows; row++) {
         for (size_t y = 0; y < step->height; y++) {
             uint8_t *to = planes + row * step->plane_bytes + step->plane_start + y * step->line_bytes;
-            if (step->is_packed) {
-                memcpy(to, (const uint8_t *)in + (row * step->height + y) * width * pixel_bytes, width * pixel_bytes);
+            if (step->packed_bytes) {
+                memcpy(to, (const uint8_t *)in + row * step->packed_bytes + y * width * pixel_bytes, width * pixel_bytes);
                 continue;
             }
             for (size_t x = 0; x < width; x++, in += channels, to += pixel_bytes) {
@@ -217,7 +279,12 @@ static int linear(const bf_step *step, const float *in, size_t rows, float *out,
     for (size_t plane = 0; plane < step->levels; plane++)
         binarise(step, in, rows, step->thresholds + plane * PADDED(step->channels), job.planes[plane]);
     if (step->levels == 2 && memcmp(job.planes[0], job.planes[1], size) == 0) job.plane_count = 1;
-    bf_task task = step->kind == BF_BIT_LINEAR ? bit_positions : real_positions;
+    if (step->kind == BF_SIGN_LINEAR && IS_TABLED(step)) {
+        make_tables(in, rows * step->in_size, (float *)scratch->planes);
+        job.in = (const float *)scratch->planes;
+    }
+    int is_depthwise = step->kind == BF_FLOAT_DEPTHWISE || step->kind == BF_SIGN_DEPTHWISE;
+    bf_task task = step->kind == BF_BIT_LINEAR ? bit_positions : is_depthwise ? depthwise_positions : real_positions;
     threads = threads_for(step->work * (double)rows, threads);
     if (threads == 1) return task(&job, 0, scratch->patches);
     job.span = CEIL_DIV(total, 4 * threads * REAL_ROWS) * REAL_ROWS;

@@ -83,26 +83,44 @@ INLINE floats precise_exponential(floats x) {
     return (floats)((words32)series + ((words32)whole << 23));
 }
 
+INLINE float highest(const float *x, size_t size) {
+    float top = x[0];
+    if (size < 2 * FLOATS) {
+        for (size_t i = 1; i < size; i++) top = MAX(top, x[i]);
+        return top;
+    }
+    floats tops = AT(const floats, x + size - FLOATS);
+    for (size_t i = 0; i + FLOATS < size; i += FLOATS) tops = larger(tops, AT(const floats, x + i));
+    UNROLL for (size_t i = 0; i < FLOATS; i++) top = MAX(top, tops[i]);
+    return top;
+}
+
 /* In passes over all rows, so that short rows fill the registers. */
 static void softmax(const bf_step *step, const float *in, size_t rows, float *out) {
+    enum { TOGETHER = 4 }; /* a row's sum keeps one order at every width, so it takes several to hide the latency */
     size_t size = step->in_size, count = rows * size;
-    float tops[PREDICT_ROWS];
+    float tops[PREDICT_ROWS], totals[PREDICT_ROWS + TOGETHER];
     for (size_t row = 0; row < rows; row++) {
         const float *x = in + row * size;
-        float top = x[0];
-        for (size_t i = 1; i < size; i++) top = MAX(top, x[i]);
+        float top = tops[row] = highest(x, size);
         for (size_t i = 0; i < size; i += FLOATS) AT(floats, out + row * size + i) = AT(const floats, x + i) - top;
-        tops[row] = top;
     }
     for (size_t i = 0; i < count; i += FLOATS) AT(floats, out + i) = precise_exponential(AT(floats, out + i));
+    for (size_t row = 0; row < rows; row += TOGETHER) {
+        float sums[TOGETHER] = {0};
+        for (size_t i = 0; i < size; i++)
+            UNROLL for (size_t j = 0; j < TOGETHER; j++) {
+                sums[j] += out[MIN(row + j, rows - 1) * size + i];
+                __asm__(""); /* gathering the rows into a register would be slower */
+            }
+        memcpy(totals + row, sums, sizeof sums);
+    }
     for (size_t row = 0; row < rows; row++, in += size, out += size) {
-        float sum = 0;
-        for (size_t i = 0; i < size; i++) sum += out[i];
-        float last = step->kind == BF_SOFTMAX ? 1 / sum : logf(sum);
+        float last = step->kind == BF_SOFTMAX ? 1 / totals[row] : logf(totals[row]);
         for (size_t i = 0; i < size; i += FLOATS) {
             floats value = AT(floats, out + i) * last;
             if (step->kind == BF_LOG_SOFTMAX) value = AT(const floats, in + i) - tops[row] - last;
-            store_part(out + i, value, MIN(FLOATS, size - i));
+            store_up_to(out + i, value, size - i);
         }
     }
 }
@@ -112,6 +130,21 @@ static void sigmoid(const float *in, size_t count, float *out) {
         floats value = AT(const floats, in + i), small = precise_exponential(-magnitude(value));
         AT(floats, out + i) = choose(value < 0, small, splat(1)) / (1.0f + small);
     }
+}
+
+/* From an encoder's packed bits to -1 and +1. */
+static void unpack(const bf_step *step, const float *in, size_t rows, float *out) {
+    for (size_t row = 0; row < rows; row++, in += step->in_size, out += step->channels)
+        for (size_t i = 0; i < step->channels; i++) out[i] = ((const uint8_t *)in)[i / 8] >> i % 8 & 1 ? 1.0f : -1.0f;
+}
+
+static int encode_rows(const program_job *job, size_t first, size_t rows, float *out) {
+    const bf_encoder *encoder = job->program->encoder;
+    size_t row_bytes = job->kind == BF_BITS ? encoder->words * 8 : encoder->columns * VALUE_BYTES(job->kind);
+    const uint8_t *x = job->x + first * row_bytes;
+    if (job->kind != BF_BITS) return bf_encode(job->program->backend, encoder, x, job->kind, rows, (uint64_t *)out, 1);
+    memcpy(out, x, rows * row_bytes);
+    return BF_OK;
 }
 
 /* Returns the rows as floats, in `out` unless they can be read where they lie; or NULL if one is not finite. */
@@ -142,8 +175,9 @@ static int run_program(const void *context, size_t chunk, void *memory) {
     size_t first = chunk * program->chunk_rows, rows = MIN(program->chunk_rows, job->rows - first);
     size_t outputs = program->outputs, threads = MAX(1, program->threads / CEIL_DIV(job->rows, program->chunk_rows));
     float *out = scratch.tensors, *scores = job->scores ? job->scores + first * outputs : NULL;
-    const float *x = read_rows(job, first * program->inputs, rows * program->inputs, out);
-    if (!x) return BF_BAD_VALUE;
+    const float *x = program->encoder ? out : read_rows(job, first * program->inputs, rows * program->inputs, out);
+    int status = program->encoder ? encode_rows(job, first, rows, out) : x ? BF_OK : BF_BAD_VALUE;
+    if (status != BF_OK) return status;
     for (const bf_step *step = program->steps, *end = step + program->step_count; step < end; step++) {
         const float *in = step->reads_input ? x : scratch.tensors + step->source * rows;
         int writes_exactly = step->kind == BF_TRANSPOSE || step->neurons;
@@ -156,11 +190,14 @@ static int run_program(const void *context, size_t chunk, void *memory) {
         case BF_FLOAT_LINEAR:
         case BF_SIGN_LINEAR:
         case BF_BIT_LINEAR:
+        case BF_FLOAT_DEPTHWISE:
+        case BF_SIGN_DEPTHWISE:
             if (linear(step, in, rows, out, &scratch, threads) != BF_OK) return BF_NO_MEMORY;
             break;
         case BF_SOFTMAX:
         case BF_LOG_SOFTMAX: softmax(step, in, rows, out); break;
         case BF_SIGMOID: sigmoid(in, rows * step->in_size, out); break;
+        case BF_UNPACK: unpack(step, in, rows, out); break;
         default: map(step, in, scratch.tensors + step->other * rows, rows * step->in_size, out);
         }
     }

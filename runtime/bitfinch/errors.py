@@ -18,6 +18,10 @@ class CellError(BitfinchError):
         return f"row {self.row}, {self.column}: {self.problem}"
 
 
+class NoWindowError(BitfinchError):
+    """A series is too short, or too broken, to fill one window."""
+
+
 def whole_number(name: str, value: object, low: int, high: int) -> int:
     """Return a setting as an int, if it is one within its limits."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:

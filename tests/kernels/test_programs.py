@@ -4,11 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bitfinch import BitfinchError, Model
+from bitfinch.inputs.encoder import Encoder
 from bitfinch.inputs.values import ValueEncoder
 from bitfinch.kernels.arrays import pack_bits
 from bitfinch.kernels.window import Window
 from bitfinch.model.model import from_bytes
-from bitfinch.model.operations import Arrange, Linear, Threshold
+from bitfinch.model.operations import Affine, Arrange, Clamp, Combine, Linear, Threshold
 from tests.programs import agrees, drawn_model, expected_scores
 
 
@@ -72,3 +73,43 @@ def test_threads_share_one_large_image(backend, fenced, rng, bits):
     model = Model(ValueEncoder.of((25, 27, 64), True), operations, np.arange(25 * 27 * neurons), threads=3)
     x = fenced(rng.integers(-2, 3, (1, 25, 27, 64)).astype(np.float32))
     assert np.array_equal(model.scores(x), model.replace(threads=1).scores(x))
+
+
+def convolution(rng, channels, groups, neurons, is_binary):
+    counts, inputs = np.arange(max(channels, 6), dtype=np.int32), 9 * channels // groups
+    weights = rng.integers(-2, 3, (neurons, inputs)).astype(np.float32)
+    window = Window((3, 3), (1, 2), before=(1, 1), after=(1, 0))
+    operations = [
+        Arrange(0, counts[:5] * 6 * channels, counts[:6] * channels, counts[:channels]),
+        Linear(1, inputs, pack_bits(weights > 0) if is_binary else weights, window, groups, 1.0),
+        Affine(2, *rng.integers(-2, 3, (2, neurons)).astype(np.float32)),
+    ]
+    return Model(ValueEncoder.of((5, 6, channels), True), operations, np.arange(15 * neurons), threads=2)
+
+
+@pytest.mark.parametrize("is_binary", [True, False])
+@pytest.mark.parametrize(("channels", "groups", "neurons"), [(2, 2, 2), (37, 37, 37), (12, 1, 70), (24, 3, 60)])
+def test_depthwise_and_tabled_convolutions_equal_the_reference(
+    backend, fenced, monkeypatch, rng, channels, groups, neurons, is_binary
+):
+    model = convolution(rng, channels, groups, neurons, is_binary)
+    x = rng.integers(-2, 3, (5, 5, 6, channels)).astype(np.float32)
+    assert np.array_equal(model.scores(fenced(x)), expected_scores(model, x))
+    reals = rng.normal(size=x.shape).astype(np.float32)
+    monkeypatch.setenv("BITFINCH_ISA", "portable")
+    assert np.array_equal(model.scores(reals), model.replace().scores(reals))
+
+
+@pytest.mark.parametrize("width", [1, 63, 130])
+def test_layers_of_any_kind_read_an_encoders_bits(backend, fenced, rng, width):
+    operations = [
+        Linear(0, width, pack_bits(rng.random((7, width)) < 0.5)),
+        Linear(0, width, rng.integers(-2, 3, (7, width)).astype(np.float32)),
+        Combine(1, 2, "add"),
+        Clamp(3, -9.0, 9.0),
+    ]
+    model = Model(Encoder.of_levels((width,), np.float32([2])), operations, np.arange(7))
+    x = rng.integers(4, size=(70, width))
+    expected = expected_scores(model, np.where(x >= 2, 1, -1))
+    for rows in (x.astype(np.uint8), x.astype(np.float32), model.encoder.encode(x)):
+        assert np.array_equal(model.network.scores(fenced(rows)), expected)

@@ -5,7 +5,7 @@ from bitfinch.inputs.fitting import fit_encoder
 from bitfinch.kernels.arrays import pack_bits, unpack_bits
 from bitfinch.kernels.search import Adam, WeightSearch
 from bitfinch.kernels.stepping import step_logits
-from bitfinch.model import on_bits
+from bitfinch.model.fusing import compile_program
 from bitfinch.model.operations import Affine, Clamp, Linear
 from bitfinch.training.eight_bit_nes import EightBitNes
 from bitfinch.training.nes import Batch
@@ -45,7 +45,7 @@ def trained(hidden, steps):
 
 
 @pytest.mark.parametrize("hidden", [(16,), (70, 12)])
-def test_it_learns_a_net_whose_activations_are_bytes_and_which_the_kernel_runs_as_numpy_does(hidden, monkeypatch):
+def test_it_learns_a_net_whose_activations_are_bytes_and_which_the_kernel_runs_as_numpy_does(hidden):
     nes, encoder, _ = trained(hidden, 200)
     operations, (x, y) = nes.most_likely(), quadrants(1000, 1)
     tensors = plain_tensors(operations, signs(encoder.encode(x), encoder.width))
@@ -54,8 +54,7 @@ def test_it_learns_a_net_whose_activations_are_bytes_and_which_the_kernel_runs_a
     assert [own.shape[1] for own in activations] == list(hidden)
     assert all(np.array_equal(own, own.astype(np.uint8)) and len(np.unique(own)) > 50 for own in activations)
 
-    monkeypatch.setattr(on_bits, "UNPACKED_BITS", 300 * encoder.width)
-    program = on_bits.ProgramOnBits(encoder.tests, operations, 1)
+    program = compile_program(encoder.tests, operations, 1)
     assert np.array_equal(program.scores(x), tensors[-1])
     assert np.array_equal(program.best(encoder.encode(x)), tensors[-1].argmax(axis=1))
     assert program.scores(x[:0]).shape == (0, 2)

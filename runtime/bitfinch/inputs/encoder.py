@@ -147,19 +147,19 @@ class Encoder:
         return BitTests(self.bit_columns, *self.bounds, self.may_be_missing)
 
     @cached_property
-    def _plain_shapes(self) -> tuple[tuple[int, ...], ...]:
+    def plain_shapes(self) -> tuple[tuple[int, ...], ...]:
         return () if self.vocabularies or self.origins or self.texts or self.source else (self.shape, (self.columns,))
 
     @cached_property
-    def _plain_types(self) -> tuple[np.dtype[Any], ...]:
+    def plain_types(self) -> tuple[np.dtype[Any], ...]:
         return np.dtype(np.uint8), np.dtype(np.float32)
 
     def takes_as_is(self, x: Any) -> bool:
         """Whether the kernel can read these rows where they lie."""
         return (
             type(x) is np.ndarray
-            and x.dtype in self._plain_types
-            and x.shape[1:] in self._plain_shapes
+            and x.dtype in self.plain_types
+            and x.shape[1:] in self.plain_shapes
             and x.flags.c_contiguous
         )
 
@@ -200,7 +200,7 @@ class Encoder:
         count, step = rows.shape[0], max(1, _CHUNK_VALUES // self.inputs)
         if count == 0:
             return
-        if isinstance(rows, Table) or not self._plain_shapes:
+        if isinstance(rows, Table) or not self.plain_shapes:
             given = dict(self._used_columns(rows))
             numbers = {
                 index: self._as_numbers(index, values) for index, values in given.items() if index not in self.texts

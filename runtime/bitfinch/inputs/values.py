@@ -38,7 +38,7 @@ class ValueEncoder(Encoder):
         return np.arange(self.columns)
 
     @cached_property
-    def _plain_types(self) -> tuple[np.dtype[Any], ...]:
+    def plain_types(self) -> tuple[np.dtype[Any], ...]:
         return (np.dtype(np.float32), np.dtype(np.uint8))[: 1 + self.takes_integers]
 
     def apply(self, kernel: Callable[[Array], Array], x: Any) -> Array:

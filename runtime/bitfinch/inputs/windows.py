@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bitfinch.errors import BitfinchError, CellError, whole_number
+from bitfinch.errors import BitfinchError, CellError, NoWindowError, whole_number
 from bitfinch.inputs import cells, series, signals
 from bitfinch.inputs.encoder import TOO_LARGE, narrow
 from bitfinch.inputs.labels import is_unlabelled
@@ -159,7 +159,7 @@ class Windows:
             )
         ]
         if not stretches:
-            raise BitfinchError(
+            raise NoWindowError(
                 f"the series has {count:,} rows, and no stretch of it without a gap or a change of label fills one of "
                 f"the {self}"
             )

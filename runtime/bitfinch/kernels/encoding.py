@@ -9,14 +9,14 @@ from bitfinch.kernels import native
 from bitfinch.kernels.arrays import Array, blocks, pad, zeros
 from bitfinch.kernels.native import ffi, lib, pointer
 
-_KINDS = {np.dtype(np.uint8): lib.BF_BYTES, np.dtype(np.float32): lib.BF_FLOATS}
+KINDS = {np.dtype(np.uint8): lib.BF_BYTES, np.dtype(np.float32): lib.BF_FLOATS}
 
 
 def row_source(x: Array, columns: int) -> tuple[Any, int]:
     """The kernel's view of uint8 or float32 rows, and their kind. cffi refuses arrays that are not contiguous."""
     if x.size != len(x) * columns:
         raise ValueError(f"the kernel needs {columns} values a row")
-    return ffi.from_buffer(x), _KINDS[x.dtype]
+    return ffi.from_buffer(x), KINDS[x.dtype]
 
 
 class BitTests:

@@ -13,7 +13,14 @@ from bitfinch.kernels.native import ffi, lib, pointer
 
 
 class Runner:
+    """What the kernel runs in one call. With an encoder, it also takes uint64 rows that are encoded already."""
+
+    columns: int
     outputs: int
+    struct: Any
+    entry: Any  # the C function for rows, and that for one row's best output
+    row_entry: Any
+    _tests: BitTests | None
 
     def scores(self, x: Array) -> Array:
         """float32 (rows, outputs) for uint8 or float32 rows."""
@@ -28,12 +35,19 @@ class Runner:
         return best
 
     def _run(self, x: Array, scores: Any, best: Any) -> None:
-        raise NotImplementedError
+        if self._tests and x.dtype.kind == "u" and x.itemsize == 8:
+            source, kind = pointer("uint64_t", x, len(x), self._tests.words), lib.BF_BITS
+        else:
+            source, kind = row_source(x, self.columns)
+        if status := self.entry(self.struct, source, kind, len(x), scores, best):
+            native.check(status)
 
 
 class Network(Runner):
     """`weights` are packed (neurons, words). A hidden neuron fires when its sum reaches its threshold, and a score
-    is the last layer's sum times `scale` plus `bias`. It also takes uint64 rows that are encoded already."""
+    is the last layer's sum times `scale` plus `bias`."""
+
+    entry, row_entry = lib.bf_predict, lib.bf_predict_row
 
     def __init__(
         self,
@@ -44,7 +58,12 @@ class Network(Runner):
         bias: Array,
         threads: int,
     ) -> None:
-        self._tests, self._backend, self.outputs = tests, native.backend(), len(weights[-1])
+        self._tests, self._backend, self.columns, self.outputs = (
+            tests,
+            native.backend(),
+            tests.columns,
+            len(weights[-1]),
+        )
         self._sizes = list(pairwise([tests.width, *map(len, weights)]))
         if not all(neurons for _, neurons in self._sizes):
             raise ValueError("a layer needs neurons")
@@ -67,7 +86,7 @@ class Network(Runner):
             "bias": pointer("float", self._bias, padded(self.outputs)),
         }
         sizes = {"backend": self._backend, "depth": len(weights), "threads": threads, "last_inputs": self._sizes[-1][0]}
-        self._struct = ffi.new("bf_network *", sizes | self._pointers)
+        self.struct = ffi.new("bf_network *", sizes | self._pointers)
         self.load(weights, thresholds, scale, bias)
 
     def load(self, weights: Sequence[Array], thresholds: Sequence[Array], scale: Array, bias: Array) -> None:
@@ -82,17 +101,9 @@ class Network(Runner):
             limits[:neurons] = np.minimum(np.maximum((inputs + 2 - threshold.astype(np.int64)) // 2, 0), inputs + 1)
         self._scale[: self.outputs], self._bias[: self.outputs] = scale, bias
 
-    def _run(self, x: Array, scores: Any, best: Any) -> None:
-        if x.itemsize == 8:
-            source, kind = pointer("uint64_t", x, len(x), self._tests.words), lib.BF_BITS
-        else:
-            source, kind = row_source(x, self._tests.columns)
-        if status := _predict(self._struct, source, kind, len(x), scores, best):
-            native.check(status)
-
 
 # Looked up once: on one row, Python costs as much as the arithmetic.
-_FLOATS, _INDICES, _NULL, _predict = ffi.typeof("float[]"), ffi.typeof("intptr_t[]"), ffi.NULL, lib.bf_predict
+_FLOATS, _INDICES, _NULL = ffi.typeof("float[]"), ffi.typeof("intptr_t[]"), ffi.NULL
 
 
 def sums(bits: Array, weights: Array, width: int, threads: int = 1) -> Array:

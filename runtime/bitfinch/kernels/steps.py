@@ -14,6 +14,7 @@ from bitfinch.kernels.window import Shape, Window
 
 LANES = 16  # floats in the widest register
 FLOAT_WORK, VALUE_WORK = 20, 64  # in 1-bit multiply-adds
+MOST_TABLED = 1 << 17  # values of one row; each takes 16 bytes
 _PLAIN_KINDS = {"add": lib.BF_ADD, "multiply": lib.BF_MULTIPLY, "softmax": lib.BF_SOFTMAX}
 _PLAIN_KINDS |= {"log softmax": lib.BF_LOG_SOFTMAX, "sigmoid": lib.BF_SIGMOID}
 
@@ -69,6 +70,16 @@ def plain(kind: str, size: int) -> Step:
     return Step({"kind": _PLAIN_KINDS[kind]}, size, size)
 
 
+def unpack(width: int) -> Step:
+    """An encoder's packed bits as -1 and +1."""
+    return Step({"kind": lib.BF_UNPACK, "channels": width}, packed_size(width), width)
+
+
+def packed_size(width: int) -> int:
+    """Of a row of bits, in floats."""
+    return 2 * blocks(width)
+
+
 def arrange(index: Array, in_size: int, fill: float) -> Step:
     """Value i of the result is value index[i] of the source, or `fill` where that is negative."""
     index, size = index.ravel(), index.size
@@ -119,16 +130,15 @@ def pool(shape: Shape, window: Window, divisors: Array | None) -> Step:
     return Step(fields, math.prod(shape), len(counts) * shape[2])
 
 
-def _linear(shape: Shape, window: Window, weights: Array, stride: int, finish: Finish, fields: dict[str, Any]) -> Step:
-    groups, neurons, *patch = weights.shape
+def _linear(shape: Shape, window: Window, weights: Array, finish: Finish, fields: dict[str, Any]) -> Step:
+    groups, neurons, stride = fields["groups"], fields["neurons"], fields["stride"]
     positions = math.prod(window.output(shape, 1))
-    if patch != [*window.kernel, shape[2] / groups] or min(window.output(shape, 1)) < 1:
+    if weights.shape[2:] != (*window.kernel, shape[2] / len(weights)) or min(window.output(shape, 1)) < 1:
         raise ValueError("the weights do not fit the source")
     for name in ("scale", "bias"):
         values = np.broadcast_to(getattr(finish, name), groups * neurons)
         fields[name] = _floats(_widened(values.reshape(groups, neurons), stride))
-    fields |= {"low": finish.low, "high": finish.high}
-    fields |= {"positions": positions, "groups": groups, "neurons": neurons, "stride": stride}
+    fields |= {"low": finish.low, "high": finish.high, "positions": positions}
     work = positions * weights.size * (1 if fields["kind"] == lib.BF_BIT_LINEAR else FLOAT_WORK)
     return Step(fields, math.prod(shape), positions * groups * neurons, work)
 
@@ -138,15 +148,23 @@ def real_linear(shape: Shape, window: Window, weights: Array, finish: Finish) ->
     if window.is_padded:
         raise ValueError("padding is a step of its own")
     (groups, neurons, *_, channels), (starts, pixels) = weights.shape, window.addresses(shape, shape[2])
-    offsets, stride = np.add.outer(pixels, np.arange(channels)).ravel(), -(-neurons // LANES) * LANES
+    offsets = np.add.outer(pixels, np.arange(channels)).ravel()
     matrix, is_signs = weights.reshape(groups * neurons, -1), weights.dtype == bool
-    if is_signs:
-        matrix = pack_bits(matrix).view(np.uint32)[:, : -(-len(offsets) // 32)]
+    fields = {"taps": len(offsets), "starts": _ints(starts), "offsets": _ints(offsets), "group_step": channels}
+    if groups > 1 and neurons == channels == 1:  # the channels fill the lanes, as one group's neurons would
+        fields["kind"] = lib.BF_SIGN_DEPTHWISE if is_signs else lib.BF_FLOAT_DEPTHWISE
+        matrix, groups, neurons = np.where(matrix, np.float32(1), np.float32(-1)) if is_signs else matrix, 1, groups
+    elif is_signs:
+        fields["kind"], matrix = lib.BF_SIGN_LINEAR, pack_bits(matrix).view(np.uint32)[:, : -(-len(offsets) // 32)]
+        size, reads = math.prod(shape), groups * len(starts) * len(offsets) * blocks(neurons)
+        if channels % 4 == 0 and 1.5 * size < reads and size <= MOST_TABLED:
+            fields["plane_bytes"] = 8 * size  # room in the two planes for a table of each four values' sums
+    else:
+        fields["kind"] = lib.BF_FLOAT_LINEAR
+    stride = -(-neurons // LANES) * LANES
     table = _widened(matrix.reshape(groups, neurons, -1).swapaxes(1, 2), stride)
-    fields = {"kind": lib.BF_SIGN_LINEAR if is_signs else lib.BF_FLOAT_LINEAR, "group_step": channels}
-    fields |= {"taps": len(offsets), "starts": _ints(starts), "offsets": _ints(offsets)}
-    fields["weights"] = _c(table, np.uint32 if is_signs else np.float32, "uint8_t")
-    return _linear(shape, window, weights, stride, finish, fields)
+    fields["weights"] = _c(table, np.uint32 if table.dtype == np.uint32 else np.float32, "uint8_t")
+    return _linear(shape, window, weights, finish, fields | {"groups": groups, "neurons": neurons, "stride": stride})
 
 
 def bit_linear(shape: Shape, window: Window, signs: Array, thresholds: Array, fill: Array, finish: Finish) -> Step:
@@ -171,7 +189,7 @@ def bit_linear(shape: Shape, window: Window, signs: Array, thresholds: Array, fi
     fields |= {"plane_start": window.before[0] * line + window.before[1] * pixel}
     fields |= {"borders": _ints(borders * groups * stride), "matched": _floats(_widened(matched, stride))}
     fields["weights"] = repack(native.backend(), packed.reshape(-1, words), words)
-    return _linear(shape, window, signs, stride, finish, fields)
+    return _linear(shape, window, signs, finish, fields | {"groups": groups, "neurons": neurons, "stride": stride})
 
 
 def pass_bits(first: Step, second: Step, thresholds: Array) -> None:
@@ -179,7 +197,13 @@ def pass_bits(first: Step, second: Step, thresholds: Array) -> None:
     own = first.fields
     if first.reads_first and own["groups"] == 1 and own["neurons"] % LANES == 0 and second.fields["levels"] == 1:
         own["packing"] = _floats(_widened(np.broadcast_to(thresholds.ravel(), own["neurons"]), own["stride"]))
-        second.fields["is_packed"] = True
+        second.fields["packed_bytes"] = first.out_size // 8
+
+
+def on_packed(step: Step) -> Step:
+    """A 1-bit layer on one position, made to read an encoder's bits as they are."""
+    size = packed_size(step.in_size)
+    return step._replace(fields=step.fields | {"packed_bytes": 4 * size}, in_size=size)
 
 
 def _borders(shape: Shape, window: Window, signs: Array, fill: Array) -> tuple[Array, Array]:

@@ -14,6 +14,7 @@ from bitfinch.learning.rehearsal import Rehearsal
 from bitfinch.model.model import Model
 from bitfinch.training.distribution import Distribution
 from bitfinch.training.nes import Nes, Settings
+from bitfinch.training.plan import cosine_decay
 from bitfinch.training.regression import value_batch
 
 MEMBERS, NOISE, RATE = 64, 0.3, 0.15
@@ -43,7 +44,7 @@ def finetune_regression(model: Model, x: Any, y: Any, seed: int) -> Model:
     for step in range(steps):
         new, old = rng.integers(len(bits), size=NEW_ROWS), rng.integers(max(len(pool), 1), size=rehearsed)
         batch = value_batch(np.concatenate([bits[new], pool[old]]), np.append(targets[new], known[old]) * unit)
-        nes.step(batch, rate * (1 + math.cos(math.pi * step / steps)) / 2, NOISE, rng)
+        nes.step(batch, rate * cosine_decay(step / steps), NOISE, rng)
     chain = distribution.most_likely()
     chain = chain._replace(scale=chain.scale / np.float32(unit), bias=chain.bias / np.float32(unit))
     return model.replace(operations=Head(model, chain).operations())

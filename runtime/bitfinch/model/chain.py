@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bitfinch.kernels.arrays import Array
+from bitfinch.kernels.arrays import Array, unpack_bits
 from bitfinch.kernels.encoding import BitTests, already_encoded
 from bitfinch.kernels.network import Network
-from bitfinch.model.graph import Tensor
+from bitfinch.model.graph import Tensor, leading_to
 from bitfinch.model.operations import Affine, Combine, Linear, Normalise, Operation, Threshold
 
 MAX_NEURONS = 1 << 16
@@ -33,6 +33,15 @@ class Chain(NamedTuple):
         start = Chain(self.widths, self.weights[: index + 1], self.thresholds[:index], np.ones(1), np.zeros(1))
         return start.network(1).scores(bits)
 
+    @property
+    def is_silent(self) -> bool:
+        """Whether all scores are always 0, because the hidden neurons are twins that vote against each other."""
+        if len(self.weights) != 2 or self.widths[1] % 2 or self.bias.any():
+            return False
+        half, votes = self.widths[1] // 2, unpack_bits(self.weights[1], self.widths[1])
+        twins = all(np.array_equal(part[:half], part[half:]) for part in (self.weights[0], self.thresholds[0]))
+        return twins and bool((votes[:, :half] != votes[:, half:]).all())
+
     def operations(self, source: int = 0, earlier: int = 0) -> tuple[Operation, ...]:
         """To follow this many earlier operations."""
         result: list[Operation] = []
@@ -56,7 +65,15 @@ class Tail(NamedTuple):
         result = [*self.front, *self.chain.operations(self.bits, len(self.front))]
         if self.prior is not None:
             result.append(Combine(self.prior, len(result), "add"))
-        return (*result, Normalise(len(result), self.ending)) if self.ending else tuple(result)
+        return self._ended(result)
+
+    def without_chain(self) -> tuple[Operation, ...]:
+        """Only what the chain is added to."""
+        assert self.prior is not None
+        return self._ended(leading_to(self.front, self.prior))
+
+    def _ended(self, operations: list[Operation]) -> tuple[Operation, ...]:
+        return (*operations, Normalise(len(operations), self.ending)) if self.ending else tuple(operations)
 
 
 def find_tail(operations: Sequence[Operation], tensors: Sequence[Tensor]) -> Tail | None:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bitfinch.kernels import steps
+from bitfinch.kernels.encoding import BitTests
 from bitfinch.kernels.program import Program
 from bitfinch.kernels.steps import Finish, Step
 from bitfinch.kernels.window import DENSE, Shape
@@ -27,18 +28,19 @@ from bitfinch.model.operations import (
 )
 
 
-def compile_program(inputs: int, operations: Sequence[Operation], threads: int) -> Program:
-    fuser = _Fuser(inputs, graph.leading_to(operations, len(operations)))
-    return Program(inputs, fuser.steps, threads)
+def compile_program(source: int | BitTests, operations: Sequence[Operation], threads: int) -> Program:
+    """On so many values, or on an encoder's bits."""
+    first = graph.input_tensor(source, False) if isinstance(source, int) else graph.input_tensor(source.width, True)
+    return Program(source, _Fuser(first, graph.leading_to(operations, len(operations))).steps, threads)
 
 
 class _Fuser:
-    def __init__(self, inputs: int, operations: Sequence[Operation]) -> None:
+    def __init__(self, first: graph.Tensor, operations: Sequence[Operation]) -> None:
         self._operations = dict(enumerate(operations, 1))
-        self._tensors = graph.tensors(graph.input_tensor(inputs, is_bits=False), operations)
+        self._tensors = graph.tensors(first, operations)
         self._readers = Counter(source for one in operations for source in sources(one))
         self.steps: list[tuple[Step, Sequence[int]]] = []
-        self._made = {0: 0}  # which step's result holds each tensor
+        self._made = {} if first.steps else {0: 0}  # which step's result holds each tensor
         for number, operation in self._operations.items():
             if isinstance(operation, Linear | Pool | Combine):  # all else is made when these ask for it
                 self._make(number)
@@ -54,6 +56,9 @@ class _Fuser:
         return self._made[number]
 
     def _build(self, number: int) -> None:
+        if number == 0:
+            self._made[0] = self._add(steps.unpack(self._tensors[0].size), 0)
+            return
         operation = self._operations[number]
         source = self._tensors[operation.source]
         step = None
@@ -109,7 +114,10 @@ class _Fuser:
             if isinstance(gate := self._operations.get(gated := number), Threshold):
                 thresholds, number = np.atleast_2d(gate.thresholds), gate.source
             tiled = np.tile(thresholds, shape[2] // thresholds.shape[1])
-            step, read = steps.bit_linear(shape, window, weights, tiled, layer.fill * signs, finish), self._make(number)
+            step = steps.bit_linear(shape, window, weights, tiled, layer.fill * signs, finish)
+            if gated == 0:  # only an encoder's bits come in steps
+                return self._add(steps.on_packed(step), 0)
+            read = self._make(number)
             alone = all(self._readers[one] == 1 for one in (number, layer.source, gated))
             if alone and isinstance(self._operations.get(number), Linear):
                 steps.pass_bits(self.steps[read - 1][0], step, thresholds)

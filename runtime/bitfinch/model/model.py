@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,12 +12,16 @@ from bitfinch.inputs.encoder import Encoder
 from bitfinch.inputs.labels import Target
 from bitfinch.inputs.values import ValueEncoder
 from bitfinch.kernels.arrays import Array, pack_bits
+from bitfinch.kernels.direct import OneRow, Shortcut
 from bitfinch.kernels.native import BadValueError, thread_count
 from bitfinch.kernels.network import Runner
 from bitfinch.model import container, finch, graph
 from bitfinch.model.chain import Chain, find_tail
 from bitfinch.model.memory import LearningSection
 from bitfinch.model.operations import Linear, Normalise, Operation
+
+if TYPE_CHECKING:
+    from bitfinch.kernels.program import Program
 
 ANSWERED_VALUES = 1 << 17  # at once; with many classes, all rows' scores would not fit in memory
 
@@ -60,8 +64,12 @@ class Model:
             self.network = tail.chain.network(self.threads, encoder.tests)
         elif is_bits and tail and tail.bits:
             raise BitfinchError("dense 1-bit layers that end a model must read its encoder's bits")
+        elif tail and tail.prior is not None and tail.chain.is_silent:  # a side chain that has yet to learn
+            self.network = self._program(tail.without_chain())
         else:
             self.network = self._program(operations)
+        self._one_row = OneRow(self.network, encoder.plain_shapes, encoder.plain_types)
+        self._one_label, self._one_scores = self._one_row.labelling(self.labels), self._one_row.scoring()
 
     @property
     def is_one_class(self) -> bool:
@@ -77,8 +85,9 @@ class Model:
     def predict(self, x: Any) -> Array:
         """Each row's label; on a tie, the first. For a regression, its value."""
         if self.is_regression:
-            return self.scores(x)[:, 0]
-        return self.labels[self._run(self.network.best, x)]
+            return self.scores(x).ravel()
+        one = self._one_label(x)
+        return self.labels.take(self.best(x)) if one is None else one
 
     def best(self, x: Any) -> Array:
         """The same, as indices into `labels`."""
@@ -86,7 +95,8 @@ class Model:
 
     def scores(self, x: Any) -> Array:
         """float32 (rows, outputs), in the order of `labels`."""
-        return self._run(self.network.scores, x)
+        one = self._one_scores(x)
+        return self._run(self.network.scores, x) if one is None else one
 
     def _run(self, kernel: Callable[[Array], Array], x: Any) -> Array:
         if self.encoder.takes_as_is(x):  # spares one row a microsecond of Python
@@ -100,14 +110,36 @@ class Model:
         """The softmax of the scores, unless they are probabilities already. `train` calibrates them."""
         if self.is_regression:
             raise BitfinchError("a regression has no probabilities")
-        return self.softmax(self.scores(x))
+        one = self._one_probabilities(x)
+        return self._into_probabilities(self.scores(x)) if one is None else one
 
-    def softmax(self, scores: Array) -> Array:
+    @cached_property
+    def _one_probabilities(self) -> Shortcut:
+        return self._one_row.scoring(self._softmax) if self._softmax else lambda _: None
+
+    @cached_property
+    def _softmax(self) -> "Program | None":
+        """None if the scores are shares already."""
+        from bitfinch.kernels.program import softmax_program
+
         last = self.operations[-1] if self.operations else None
         if isinstance(last, Normalise) and last.function != "log softmax":
-            return np.asarray(scores / scores.sum(axis=1, keepdims=True))
-        is_import = self.learning and isinstance(self.encoder, ValueEncoder)  # a trained model's scores are log odds
-        return softmax(scores * np.float32(self.learning.softmax_scale) if self.learning and is_import else scores)
+            return None
+        is_import = isinstance(self.encoder, ValueEncoder)  # a trained model's scores are log odds
+        scale = self.learning.softmax_scale if self.learning and is_import else 1
+        return softmax_program(len(self.labels), scale, self.threads)
+
+    def _into_probabilities(self, scores: Array) -> Array:
+        """Overwrites the scores, so that many classes need no second array."""
+        if self._softmax is None:
+            return np.asarray(np.divide(scores, scores.sum(axis=1, keepdims=True), out=scores))
+        try:
+            return self._softmax.in_place(scores)
+        except BadValueError:
+            raise BitfinchError("a row's values are so large that its scores are infinite") from None
+
+    def softmax(self, scores: Array) -> Array:
+        return self._into_probabilities(np.array(scores, np.float32, order="C"))
 
     def unfamiliarity(self, x: Any) -> Array:
         """float (rows,); above 1 means "never seen the like"."""
@@ -121,22 +153,43 @@ class Model:
     def answers(self, x: Any) -> Answers:
         """All three in one pass over the rows."""
         best, confidence, unfamiliarity = self.encoder.apply(self.answer_values, x).T
-        return Answers(best.astype(np.intp), confidence, unfamiliarity)
+        return Answers(
+            np.zeros(len(best), np.intp) if self.is_regression else best.astype(np.intp), confidence, unfamiliarity
+        )
+
+    def estimates(self, x: Any) -> tuple[Array, Array]:
+        """A regression's values and their unfamiliarity, in one pass over the rows."""
+        if not self.is_regression:
+            raise BitfinchError("only a regression has estimates; a classification has answers")
+        values, _, unfamiliarity = self.encoder.apply(self.answer_values, x).T
+        return values.astype(np.float32), unfamiliarity
 
     def answer_values(self, values: Array) -> Array:
-        """The same as (rows, 3), for rows as the kernel reads them."""
+        """(rows, 3) for rows as the kernel reads them: the best index or a regression's value, and the other two."""
         answers, learning = np.full((len(values), 3), np.nan), self.learning
         step = max(1, ANSWERED_VALUES // max(len(self.labels), self.encoder.inputs // 4, 32))
         for part in (slice(start, start + step) for start in range(0, len(values), step)):
-            scores = self.network.scores(values[part])
-            answers[part, 0], answers[part, 1] = scores.argmax(axis=1), self.softmax(scores).max(axis=1)
             if learning and (known := learning.familiarity):
                 bits = self.chain_bits(values[part])
+                scores = self._on_chain_bits.scores(bits) if self._on_chain_bits else self.network.scores(values[part])
                 distances, typical = learning.distances(bits, self.encoder.buckets(values[part]))
-                odd = np.exp(known.judge(known.parts(values[part], distances), scores).clip(max=60))
+                odd = np.exp(np.minimum(known.judge(known.parts(values[part], distances), scores), 60))
                 denied = known.denial(bits, typical, self.chain.widths[0]).max(axis=1, initial=0)
                 answers[part, 2] = np.where(denied > 1, np.maximum(odd, denied), odd)
+            else:
+                scores = self.network.scores(values[part])
+            best = scores.argmax(axis=1)
+            answers[part, 0] = scores[:, 0] if self.is_regression else best
+            answers[part, 1] = self._into_probabilities(scores)[np.arange(len(best)), best]
         return answers
+
+    @cached_property
+    def _on_chain_bits(self) -> Runner | None:
+        """What gives the scores from the chain's input, if that is all they need."""
+        if not isinstance(self.encoder, ValueEncoder):
+            return self.network
+        is_whole = self.tail and self.tail.prior is None and not self.tail.ending
+        return self.chain.network(self.threads) if is_whole else None
 
     def chain_bits(self, values: Array) -> Array:
         """The chain's packed input, for rows as the kernel reads them."""
@@ -153,12 +206,10 @@ class Model:
         return [self._program(part) for part in parts]
 
     def _program(self, operations: Sequence[Operation]) -> Runner:
-        from bitfinch.model.fusing import compile_program  # most models start faster without these
-        from bitfinch.model.on_bits import ProgramOnBits
+        from bitfinch.model.fusing import compile_program  # most models start faster without it
 
-        if isinstance(self.encoder, ValueEncoder):
-            return compile_program(self.encoder.width, operations, self.threads)
-        return ProgramOnBits(self.encoder.tests, operations, self.threads)
+        source = self.encoder.width if isinstance(self.encoder, ValueEncoder) else self.encoder.tests
+        return compile_program(source, operations, self.threads)
 
     @property
     def layers(self) -> dict[int, Linear]:
