@@ -1,38 +1,17 @@
 """Photos of any size as a few hundred values that change little with the light."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from bitfinch.errors import BitfinchError, CellError, whole_number
+from bitfinch.inputs.picture_files import SUFFIXES, as_pictures, decoded, is_path, pillow
 from bitfinch.inputs.rows import as_array
 from bitfinch.kernels.arrays import Array
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
-SUFFIXES = (
-    ".jpg",
-    ".jpeg",
-    ".png",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".pgm",
-    ".ppm",
-    ".heic",
-    ".heif",
-    ".avif",
-)
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")  # not those that Pillow hands to other programs
 USUAL_SIZE, LEAST_SIZE, MOST_SIZE = 24, 4, 128
-MOST_PIXELS = 40_000_000  # as decoded, at 4 bytes each
-WHOLE_JPEG_PIXELS = 16_000_000  # a larger JPEG is decoded at a half, a quarter or an eighth of its size
 READERS = 2  # each holds a whole photo
 COLOUR_SIZE = 6
 BRIGHTNESS = np.log(np.geomspace(8, 160, 8))  # a few values tell how light it is, in case that is the question
@@ -97,7 +76,7 @@ class Pictures:
 
     def shrink_readable(self, pictures: Sequence[Any]) -> tuple[Thumbnails, dict[int, str]]:
         """Also, for each row that is left out, why."""
-        _pillow()
+        pillow()
         pixels, faults = np.empty((len(pictures), self.size, self.size, 3), np.uint8), {}
 
         def read(rows: range) -> None:
@@ -125,8 +104,8 @@ class Pictures:
             if pixels.shape != (self.size, self.size, 3) or pixels.dtype.kind not in "iu":
                 raise BitfinchError(f"a thumbnail must be {self.size} x {self.size} x 3 whole numbers")
             return pixels.astype(np.uint8)
-        pil = _pillow()
-        image, turns, mirrored = _decoded(picture)
+        pil = pillow()
+        image, turns, mirrored = decoded(picture)
         # Turning the crop and the thumbnail spares a copy of the whole photo.
         left, top, right, bottom = self.crop
         for _ in range(turns):
@@ -146,19 +125,6 @@ def levels(count: int | None) -> Array:
     return np.linspace(-1.5, 1.5, (count or 2) + 2, dtype=np.float32)[1:-1]
 
 
-def is_path(value: object) -> bool:
-    return isinstance(value, str | os.PathLike)
-
-
-def as_pictures(x: Any) -> Sequence[Any]:
-    pictures: Sequence[Any] = [x] if is_path(x) or hasattr(x, "getbands") else x
-    if not hasattr(pictures, "__len__") or isinstance(pictures, Mapping):
-        raise BitfinchError(f"the pictures must be a list of paths, images or arrays, not {type(x).__name__}")
-    if isinstance(x, np.ndarray) and x.dtype.kind in "biuf" and (x.ndim < 3 or (x.ndim == 3 and x.shape[2] <= 4)):
-        raise BitfinchError(f"the shape {x.shape} is not that of several pictures; for one, pass [picture]")
-    return pictures if isinstance(pictures, np.ndarray | list) else list(pictures)
-
-
 def are_pictures(x: Any) -> bool:
     """Whether these are image files' paths, or Pillow's images."""
     listed = isinstance(x, list | tuple) or (isinstance(x, np.ndarray) and x.dtype.kind in "OU")
@@ -176,7 +142,7 @@ def fit_pictures(x: Any, size: int | None, crop: Any) -> Pictures:
     faults = []
     for picture in as_pictures(x):
         try:
-            image, turns, _ = _decoded(picture, header_only=True)
+            image, turns, _ = decoded(picture, header_only=True)
             break
         except BitfinchError as error:
             faults.append(error)
@@ -189,67 +155,6 @@ def fit_pictures(x: Any, size: int | None, crop: Any) -> Pictures:
     shares = box / np.tile(sides, 2) if box.max() > 1 else box.astype(float)
     seen = round(float(((shares[2:] - shares[:2]) * sides).max())) if np.isfinite(shares).all() else 0
     return Pictures(min(USUAL_SIZE, max(seen, LEAST_SIZE)) if size is None else size, tuple(shares.tolist()))
-
-
-def _pillow() -> Any:
-    try:
-        from PIL import Image
-    except ImportError:
-        raise BitfinchError("pictures need Pillow: pip install pillow (in Termux: pkg install python-pillow)") from None
-    return Image
-
-
-def _decoded(picture: Any, header_only: bool = False) -> tuple["Image", int, bool]:
-    """The image as stored. It is upright when mirrored, if so said, and then turned left so many times."""
-    pil, name = _pillow(), str(picture) if is_path(picture) else "it"
-    try:
-        if is_path(picture):
-            with open(picture, "rb") as file:
-                image = pil.open(file, formats=_FORMATS)
-                if not header_only:
-                    if image.width * image.height > WHOLE_JPEG_PIXELS:
-                        image.draft(None, (image.width // 4, image.height // 4))
-                    if image.width * image.height > MOST_PIXELS:
-                        raise pil.DecompressionBombError
-                    image.load()
-                orientation = image.getexif().get(0x0112)
-        else:
-            image = picture if isinstance(picture, pil.Image) else pil.fromarray(_pixels(picture))
-            orientation = image.getexif().get(0x0112)
-        if not header_only and (image.mode not in ("L", "RGB", "RGBA") or "transparency" in image.info):
-            wide = image.mode.startswith(("I", "F"))
-            clear = "A" in image.getbands() or "transparency" in image.info
-            image = pil.fromarray(_pixels(image)) if wide else image.convert("RGBA" if clear else "RGB")
-    except (pil.DecompressionBombError, pil.DecompressionBombWarning):
-        raise BitfinchError(f"{name} has over {MOST_PIXELS:,} pixels") from None
-    except pil.UnidentifiedImageError:
-        raise BitfinchError(f"{name} is not a picture in one of the formats {', '.join(_FORMATS)}") from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
-        raise BitfinchError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    turns = {3: 2, 4: 2, 5: 1, 6: 3, 7: 3, 8: 1}.get(orientation, 0)
-    return image, turns, orientation in (2, 4, 5, 7)
-
-
-def _pixels(picture: Any) -> Array:
-    """uint8, from bytes, 16-bit values, or floats from 0 to 1 or to 255."""
-    pixels = as_array(picture, "the picture's rows")
-    pixels = pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
-    if (
-        pixels.dtype.kind not in "biuf"
-        or not pixels.size
-        or pixels.ndim < 2
-        or pixels.shape[2:] not in ((), (2,), (3,), (4,))
-    ):
-        raise BitfinchError(
-            f"a picture must be numbers of the shape (height, width) or (height, width, 1 to 4), not {pixels.shape}"
-        )
-    if pixels.dtype == np.uint8:
-        return pixels
-    low, high = pixels.min(), pixels.max()
-    if not 0 <= low <= high <= 65535:
-        raise BitfinchError("a picture's values must be from 0 to 1, to 255 or to 65,535")
-    scale = 1 / 257 if high > 255 else 255 if pixels.dtype.kind in "bf" and high <= 1 else 1
-    return np.asarray((pixels * np.float32(scale) + np.float32(0.5)).astype(np.uint8))
 
 
 def _blurred(planes: Array, reach: int) -> Array:

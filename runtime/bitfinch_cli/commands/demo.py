@@ -48,7 +48,7 @@ def _source(arguments: Namespace) -> Source:
 
 
 def read_recording(arguments: Namespace) -> Playback:
-    from bitfinch.inputs.pictures import SUFFIXES  # live motion needs neither, and a phone's memory is spared them
+    from bitfinch.inputs.picture_files import SUFFIXES  # live motion needs neither, and a phone's memory is spared them
     from bitfinch_cli.reading.data import read_data
 
     if os.path.isdir(arguments.data) or arguments.data.lower().endswith(SUFFIXES):

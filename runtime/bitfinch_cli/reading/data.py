@@ -60,7 +60,7 @@ def read_data(arguments: Namespace, model: Model | None, labelled: bool, part: s
     if label is not None and arguments.target is not None:
         raise BitfinchError("give --target or --label, not both")
     if not path.lower().endswith((".csv", ".tsv", ".npz", ".npy")) or getattr(arguments, "more", None):
-        from bitfinch.inputs.pictures import SUFFIXES
+        from bitfinch.inputs.picture_files import SUFFIXES
 
         if os.path.isdir(path) or path.lower().endswith(SUFFIXES):
             return _read_pictures(arguments, model, labelled, label)

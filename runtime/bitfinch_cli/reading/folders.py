@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bitfinch import BitfinchError
-from bitfinch.inputs.pictures import SUFFIXES, Pictures, Thumbnails
+from bitfinch.inputs.picture_files import SUFFIXES, walk
+from bitfinch.inputs.pictures import Pictures, Thumbnails
 from bitfinch.kernels.arrays import Array
 from bitfinch_cli.output import note
 
@@ -20,25 +21,12 @@ def find_pictures(paths: Sequence[str]) -> tuple[list[str], list[str]]:
         if not os.path.isdir(path):
             found.append((path, ""))
             continue
-        own = [(file, os.path.relpath(file, path).split(os.sep)[:-1]) for file in _walk(path, set())]
+        own = [(file, os.path.relpath(file, path).split(os.sep)[:-1]) for file in walk(path)]
         if not own:
             raise BitfinchError(f"{path} holds no pictures ({', '.join(SUFFIXES[:8])})")
         alone = "" if any(folders for _, folders in own) else os.path.basename(os.path.abspath(path))
         found += [(file, folders[0] if folders else alone) for file, folders in own]
     return [file for file, _ in found], [label for _, label in found]
-
-
-def _walk(folder: str, above: set[str]) -> Iterator[str]:
-    """In order, through links too, and without what is hidden, such as a phone's thumbnails."""
-    real = os.path.realpath(folder)
-    for name in [] if real in above else sorted(os.listdir(folder)):
-        path = os.path.join(folder, name)
-        if name.startswith((".", "@eaDir", "__MACOSX")):
-            continue
-        if os.path.isdir(path):
-            yield from _walk(path, above | {real})
-        elif name.lower().endswith(SUFFIXES) and (os.path.isfile(path) or not os.path.exists(path)):
-            yield path
 
 
 def read_pictures(files: list[str], source: Pictures) -> tuple[Thumbnails, Array]:
