@@ -186,12 +186,12 @@ def test_sigkill_at_200_random_moments_loses_no_feedback_that_had_returned(tmp_p
                 os._exit(1)
         os.close(writer)
         with open(reader, "rb") as pipe:
-            if kill % 10:
-                pipe.readline()
+            # Some wait for the first feedback too, which a busy machine would never reach in time.
+            lines = [pipe.readline() for _ in range((kill % 10 > 0) + (kill % 10 > 7))]
             time.sleep(rng.uniform(0, 0.02))
             os.kill(child, signal.SIGKILL)
             assert os.waitpid(child, 0)[1] == signal.SIGKILL
-            ids = [int(line) for line in pipe if line != b"open\n"]
+            ids = [int(line) for line in [*lines, *pipe] if line != b"open\n"]
         returned += len(ids)
         with Learner(model, path) as learner:
             stored = list(learner)
