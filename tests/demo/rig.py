@@ -83,8 +83,8 @@ class Termux:
 
 
 class Server:
-    def __init__(self, folder, *words, environment=None):
-        command = [sys.executable, "-m", "bitfinch_cli", "demo", "--port", "0", "--state", folder, *words]
+    def __init__(self, folder, *words, environment=None, program=(sys.executable, "-m", "bitfinch_cli")):
+        command = [*program, "demo", "--port", "0", "--state", folder, *words]
         settings = {name: value for name, value in os.environ.items() if name != "TERMUX_VERSION"} | (environment or {})
         self.process = subprocess.Popen(
             command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=settings
