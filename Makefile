@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+JOBS ?= auto
 BIN = $(VENV)/bin
 KERNEL = pyproject.toml setup.py csrc/build.py $(wildcard csrc/*.[ch] csrc/shared/*.h)
 
@@ -9,7 +10,7 @@ demo: $(VENV)/has-core
 	$(BIN)/bitfinch quickstart
 
 test: $(VENV)/has-test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses $(JOBS) --dist worksteal
 
 lint: $(VENV)/has-dev
 	$(BIN)/python -m ruff check .
@@ -28,9 +29,10 @@ $(VENV)/has-core: $(KERNEL) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
+# Each install compiles the kernel, so it also counts for those that it includes.
 $(VENV)/has-%: $(KERNEL) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
-	touch $@
+	touch $@ $(VENV)/has-core $(if $(filter dev,$*),$(VENV)/has-test)
 
 .venv-tensorflow/has-peers: benchmarks/tensorflow-requirements.txt
 	$(PYTHON) -m venv .venv-tensorflow
@@ -38,4 +40,4 @@ $(VENV)/has-%: $(KERNEL) | $(BIN)/python
 	touch $@
 
 clean:
-	rm -rf .venv .venv-tensorflow .sysroots build *.egg-info runtime/*.egg-info runtime/bitfinch/kernels/*.so
+	rm -rf .venv .venv-tensorflow .sysroots .pythons build *.egg-info runtime/*.egg-info runtime/bitfinch/kernels/*.so

@@ -1,4 +1,6 @@
+import fcntl
 import os
+import shutil
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,29 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """The long tests go first, so that no worker ends alone on them."""
+    items.sort(key=lambda item: item.path.parent.name not in ("packaging", "platforms"))
+
+
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory, pytestconfig):
+    """Gives the folder of this name, which `make(folder)` creates once for all of xdist's workers."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if hasattr(pytestconfig, "workerinput") else own
+
+    def find(name, make):
+        with open(shared / f"{name}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (whole := shared / f"{name}.whole").exists():
+                shutil.rmtree(shared / name, ignore_errors=True)
+                make(shared / name)
+                whole.touch()
+        return shared / name
+
+    return find
 
 
 @pytest.fixture(scope="session")

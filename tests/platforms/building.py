@@ -9,11 +9,12 @@ from tests.support import ROOT, need
 
 BUILD = runpy.run_path(str(ROOT / "csrc" / "build.py"))
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Werror"]
+PYTEST = ["-m", "pytest", "-q", "-x", "-p", "no:cacheprovider"]
 
 
-def run(command, **environment):
+def run(command, cwd=ROOT, **environment):
     command, settings = list(map(str, command)), os.environ | {key: str(value) for key, value in environment.items()}
-    result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=settings, timeout=800)
+    result = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=settings, timeout=800)
     assert result.returncode == 0, result.stdout[-6000:] + result.stderr[-6000:]
     return result.stdout
 
@@ -33,12 +34,11 @@ def build_copy(folder, compiler, flags):
     return folder
 
 
-def kernel_tests(python, copy, examples, **environment):
+def kernel_tests(python, copy, examples, also=(), **environment):
     """Returns the back ends that ran."""
     probe = "from bitfinch.kernels import native, _native; print(_native.__file__, *native.BACKENDS)"
     environment |= {"PYTHONPATH": copy or "", "BITFINCH_EXAMPLES": examples, "OPENBLAS_NUM_THREADS": 1}
     library, *backends = run([*python, "-c", probe], **environment).split()
     assert library.startswith(str(copy or ""))
-    options = ["-q", "-x", "-s", "-p", "no:cacheprovider", "-W", "default", "-m", "not native"]
-    run([*python, "-m", "pytest", *options, "tests/kernels"], **environment)
+    run([*python, *PYTEST, "-s", "-W", "default", "-m", "not native", "tests/kernels", *also], **environment)
     return backends

@@ -1,5 +1,4 @@
 import os
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -17,14 +16,13 @@ PORTS = {
 
 
 @pytest.fixture(scope="session")
-def emulated(tmp_path_factory):
+def emulated(made_once):
     """Gives, for a port and a processor, the command that starts its Python and the folder for PYTHONPATH."""
 
-    @cache
     def built(port):
         headers = SYSROOTS / port / "usr" / "include"
         flags = [*PORTS[port][2], f"-I{next(headers.glob('python3.*'))}", "-idirafter", headers]
-        return build_copy(tmp_path_factory.mktemp(port) / "copy", f"{PORTS[port][1]}-gcc", flags)
+        return made_once(port, lambda folder: build_copy(folder, f"{PORTS[port][1]}-gcc", flags))
 
     def python(port, processor):
         root, (family, triple, _) = SYSROOTS / port, PORTS[port]

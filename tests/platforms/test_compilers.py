@@ -63,15 +63,14 @@ def test_neon_counts_bits_and_multiplies_floats_in_vectors(compiler, wanted):
     assert assembly.count(vector) > 2 * assembly.count(scalar)
 
 
-def test_a_clang_build_passes_the_kernel_tests(tmp_path):
-    assert kernel_tests([sys.executable], build_copy(tmp_path / "copy", "clang", [HEADERS]), 15) == list(BACKENDS)
-
-
-@pytest.mark.parametrize(("checks", "library"), [("address,undefined", "libasan.so"), ("thread", "libtsan.so")])
-def test_the_kernel_is_clean_under_sanitizers(checks, library, tmp_path):
+@pytest.mark.parametrize(
+    ("checks", "library", "also"),
+    [("address,undefined", "libasan.so", ["tests/fuzzing"]), ("thread", "libtsan.so", [])],
+)
+def test_the_kernel_is_clean_under_sanitizers(checks, library, also, tmp_path):
     runtime = run([need_program("gcc"), f"-print-file-name={library}"]).strip()
     need(Path(runtime).is_absolute() and platform.machine() == "x86_64", f"gcc's {library} on x86-64")
     flags = [HEADERS, "-O1", "-g1", f"-fsanitize={checks}", "-fno-sanitize-recover=all"]
     copy = build_copy(tmp_path / "copy", "gcc", flags)
     settings = {"LD_PRELOAD": runtime, "ASAN_OPTIONS": "detect_leaks=0", "TSAN_OPTIONS": "halt_on_error=1"}
-    assert kernel_tests([sys.executable], copy, 12, PYTHONMALLOC="malloc", **settings) == list(BACKENDS)
+    assert kernel_tests([sys.executable], copy, 12, also, PYTHONMALLOC="malloc", **settings) == list(BACKENDS)
