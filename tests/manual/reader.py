@@ -62,8 +62,7 @@ class Reader:
         return out.getvalue()
 
     def _shell(self, block):
-        # Without cached bytecode, compiling would be much of each command's time.
-        settings = {"HOME": str(self.folder), "XDG_DATA_HOME": "", "PYTHONDONTWRITEBYTECODE": ""}
+        settings = {"HOME": str(self.folder), "XDG_DATA_HOME": ""}
         script = f"PATH={self.programs}\n{block.text}"
         return self._run(block, ["bash", "-euo", "pipefail", "-c", script], os.environ | settings)
 
