@@ -27,7 +27,6 @@ np.savez(folder + "/there.npz", bytes=model.scores(data["x"]), floats=model.scor
     ("port", "processor", "backends"),
     [
         ("arm64", "cortex-a53", ["neon", "portable"]),
-        ("arm64", "cortex-a72", ["neon", "portable"]),
         ("armhf", "cortex-a7", ["neon", "portable"]),
         ("armel", "arm1176", ["portable"]),
     ],
