@@ -33,7 +33,7 @@
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define BLOCKS(count) CEIL_DIV(count, BF_BLOCK)
 #define PADDED(count) (BLOCKS(count) * BF_BLOCK)
-#define VALUE_BYTES(kind) ((kind) == BF_BYTES ? 1 : sizeof(float))
+#define VALUE_BYTES(kind) ((kind) == BF_BYTES ? 1 : (kind) == BF_FLOATS ? sizeof(float) : sizeof(double))
 
 /* Where byte `index` of a neuron's weights lies in its block: neurons take turns, `lane_bytes` at a time. */
 #define PACKED_AT(lane_bytes, neuron, index) \
@@ -79,12 +79,18 @@ typedef struct {
     uintptr_t end;
 } predict_scratch;
 
+/* As many rows as stay in the first cache while they are encoded. */
+static inline size_t encoded_together(const bf_encoder *encoder, size_t rows) {
+    return rows < 2 ? rows : MAX(1, MIN(rows, 2048 / MAX(encoder->columns, encoder->words * 64)));
+}
+
 static inline predict_scratch carve_predict(const predict_job *job, uintptr_t at) {
     size_t rows = MIN(job->rows, PREDICT_ROWS);
     size_t outputs = job->network ? job->network->layers[job->network->depth - 1].neurons : 0;
     predict_scratch scratch;
-    scratch.values = take(&at, (job->encoder->columns + BF_BLOCK) * sizeof(int32_t));
-    scratch.spread = take(&at, (job->encoder->words + 1) * BF_BLOCK * sizeof(int32_t));
+    size_t together = encoded_together(job->encoder, rows);
+    scratch.values = take(&at, (together * job->encoder->columns + BF_BLOCK) * sizeof(int32_t));
+    scratch.spread = take(&at, (together * job->encoder->words + 1) * BF_BLOCK * sizeof(int32_t));
     scratch.mismatches = take(&at, rows * BF_BLOCK * sizeof(int32_t));
     scratch.bits[0] = take(&at, rows * job->widest_words * sizeof(uint64_t));
     scratch.bits[1] = take(&at, rows * job->widest_words * sizeof(uint64_t));

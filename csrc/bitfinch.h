@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum { BF_OK, BF_NO_MEMORY, BF_BAD_VALUE };
-enum { BF_BYTES, BF_FLOATS, BF_BITS }; /* what a row of input holds */
+enum { BF_BYTES, BF_FLOATS, BF_BITS, BF_DOUBLES }; /* what a row of input holds */
 enum { BF_BLOCK = 64, BF_NOISE_STARTS = 4096 };
 
 /* Back ends that this processor can run, fastest first; NULL past the last. */
@@ -30,6 +30,7 @@ typedef struct {
  * bytes compare less 128. */
 typedef struct {
     size_t columns, words, run_count;
+    size_t open_words; /* so many of the first words have no upper bound for floats */
     const bf_run *runs;
     const int32_t *low, *high;
     const int8_t *byte_low, *byte_high;

@@ -28,25 +28,28 @@ static void score(const bf_network *network, const uint64_t *bits, size_t rows, 
     }
 }
 
-static intptr_t first_highest(const float *scores, size_t count) {
-    floats top = AT(const floats, scores);
-    ints start = {0};
-    for (size_t i = FLOATS; i < count; i += FLOATS) {
-        floats next = AT(const floats, scores + i);
-        ints higher = next > top;
-        start = (higher & (int32_t)i) | (~higher & start);
-        top = choose(higher, next, top);
+/* The highest of some scores, in every lane. It reads whole registers. */
+INLINE floats highest(const float *scores, size_t count) {
+    static const int32_t lane_numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    size_t last = (count - 1) / FLOATS * FLOATS;
+    ints counted = AT(const ints, lane_numbers) < (int32_t)(count - last);
+    floats top = choose(counted, AT(const floats, scores + last), splat(-INFINITY));
+    for (size_t i = 0; i < last; i += FLOATS) top = larger(top, AT(const floats, scores + i));
+    UNROLL for (size_t size = 1; size < FLOATS; size *= 2) {
+        floats low = INTERLEAVE(top, top, 0), high = INTERLEAVE(top, top, FLOATS / 2);
+        top = larger(low, high);
     }
-    float tops[FLOATS], highest = top[0];
-    int32_t starts[FLOATS], best = INT32_MAX;
-    AT(floats, tops) = top;
-    AT(ints, starts) = start;
-    for (size_t lane = 1; lane < FLOATS; lane++) highest = MAX(highest, tops[lane]);
-    for (int32_t lane = 0; lane < FLOATS; lane++) {
-        int32_t index = (starts[lane] + lane) | (tops[lane] < highest ? INT32_MAX : 0);
-        best = MIN(best, index);
+    return top;
+}
+
+INLINE intptr_t first_highest(const float *scores, size_t count) {
+    if (count == 2) return scores[1] > scores[0];
+    floats top = highest(scores, count);
+    for (size_t i = 0; i < count; i += FLOATS) {
+        uint32_t found = reached(AT(const floats, scores + i), top);
+        if (found) return (intptr_t)MIN(i + (size_t)__builtin_ctz(found), count - 1); /* NaN could lead past the end */
     }
-    return best;
+    return 0;
 }
 
 static int predict(const void *context, size_t chunk, void *memory) {

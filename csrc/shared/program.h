@@ -83,18 +83,6 @@ INLINE floats precise_exponential(floats x) {
     return (floats)((words32)series + ((words32)whole << 23));
 }
 
-INLINE float highest(const float *x, size_t size) {
-    float top = x[0];
-    if (size < 2 * FLOATS) {
-        for (size_t i = 1; i < size; i++) top = MAX(top, x[i]);
-        return top;
-    }
-    floats tops = AT(const floats, x + size - FLOATS);
-    for (size_t i = 0; i + FLOATS < size; i += FLOATS) tops = larger(tops, AT(const floats, x + i));
-    UNROLL for (size_t i = 0; i < FLOATS; i++) top = MAX(top, tops[i]);
-    return top;
-}
-
 /* In passes over all rows, so that short rows fill the registers. */
 static void softmax(const bf_step *step, const float *in, size_t rows, float *out) {
     enum { TOGETHER = 4 }; /* a row's sum keeps one order at every width, so it takes several to hide the latency */
@@ -102,7 +90,8 @@ static void softmax(const bf_step *step, const float *in, size_t rows, float *ou
     float tops[PREDICT_ROWS], totals[PREDICT_ROWS + TOGETHER];
     for (size_t row = 0; row < rows; row++) {
         const float *x = in + row * size;
-        float top = tops[row] = highest(x, size);
+        floats top = highest(x, size);
+        tops[row] = top[0];
         for (size_t i = 0; i < size; i += FLOATS) AT(floats, out + row * size + i) = AT(const floats, x + i) - top;
     }
     for (size_t i = 0; i < count; i += FLOATS) AT(floats, out + i) = precise_exponential(AT(floats, out + i));
@@ -147,25 +136,27 @@ static int encode_rows(const program_job *job, size_t first, size_t rows, float 
     return BF_OK;
 }
 
+/* Whether all are finite. Unless `out` is NULL, they are copied there. */
+INLINE int read_finite(const uint8_t *x, int kind, size_t count, float *out) {
+    words32 carries = {0}; /* the largest exponent carries into the sign */
+    for (size_t i = 0; i < count; i += FLOATS) {
+        ints next = read_floats(x + i * VALUE_BYTES(kind), kind, count - i);
+        carries |= ((words32)next & 0x7f800000) + 0x00800000;
+        if (out) AT(ints, out + i) = next;
+    }
+    return !sum_lanes((ints)carries >> 31);
+}
+
 /* Returns the rows as floats, in `out` unless they can be read where they lie; or NULL if one is not finite. */
 static const float *read_rows(const program_job *job, size_t first, size_t count, float *restrict out) {
+    const uint8_t *x = job->x + first * VALUE_BYTES(job->kind);
     if (job->kind == BF_BYTES) {
-        for (size_t i = 0; i < count; i++) out[i] = job->x[first + i];
+        for (size_t i = 0; i < count; i++) out[i] = x[i];
         return out;
     }
-    const uint8_t *x = job->x + first * sizeof(float);
-    int in_place = job->program->reads_exactly && (uintptr_t)x % sizeof(float) == 0;
-    size_t whole = count / FLOATS * FLOATS;
-    ints values = {0};
-    memcpy(&values, x + whole * sizeof(float), (count - whole) * sizeof(float));
-    AT(ints, out + whole) = values;
-    words32 carries = ((words32)values & 0x7f800000) + 0x00800000; /* the largest exponent carries into the sign */
-    for (size_t i = 0; i < whole; i += FLOATS) {
-        ints next = (ints)AT(const bytes, x + i * sizeof(float));
-        carries |= ((words32)next & 0x7f800000) + 0x00800000;
-        if (!in_place) AT(ints, out + i) = next;
-    }
-    return sum_lanes((ints)carries >> 31) ? NULL : in_place ? (const float *)(const void *)x : out;
+    if (job->kind == BF_DOUBLES) return read_finite(x, BF_DOUBLES, count, out) ? out : NULL;
+    if (!job->program->reads_exactly || (uintptr_t)x % sizeof(float)) return read_finite(x, BF_FLOATS, count, out) ? out : NULL;
+    return read_finite(x, BF_FLOATS, count, NULL) ? (const float *)(const void *)x : NULL;
 }
 
 static int run_program(const void *context, size_t chunk, void *memory) {
@@ -181,7 +172,7 @@ static int run_program(const void *context, size_t chunk, void *memory) {
     for (const bf_step *step = program->steps, *end = step + program->step_count; step < end; step++) {
         const float *in = step->reads_input ? x : scratch.tensors + step->source * rows;
         int writes_exactly = step->kind == BF_TRANSPOSE || step->neurons;
-        out = scores && step + 1 == end && writes_exactly ? scores : scratch.tensors + step->target * rows;
+        out = scores && !job->best && step + 1 == end && writes_exactly ? scores : scratch.tensors + step->target * rows;
         switch (step->kind) {
         case BF_ARRANGE: arrange(step, in, rows, out); break;
         case BF_TRANSPOSE: transpose(step, in, rows, out); break;
@@ -202,11 +193,6 @@ static int run_program(const void *context, size_t chunk, void *memory) {
         }
     }
     if (scores && out != scores) memcpy(scores, out, rows * outputs * sizeof(float));
-    for (size_t row = 0; job->best && row < rows; row++, out += outputs) {
-        size_t best = 0;
-        float top = out[0];
-        for (size_t i = 1; i < outputs; i++) best = out[i] > top ? i : best, top = MAX(out[i], top);
-        job->best[first + row] = (intptr_t)best;
-    }
+    for (size_t row = 0; job->best && row < rows; row++) job->best[first + row] = first_highest(out + row * outputs, outputs);
     return BF_OK;
 }

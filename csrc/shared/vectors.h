@@ -12,7 +12,8 @@ typedef int8_t bytes __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_a
 #define TO_INTS(vector) __builtin_convertvector(vector, ints) /* towards zero */
 
 INLINE floats splat(float value) { return value - (floats){0}; }
-INLINE floats choose(ints mask, floats yes, floats no) { return (floats)((mask & (ints)yes) | (~mask & (ints)no)); }
+INLINE ints choose_ints(ints mask, ints yes, ints no) { return (mask & yes) | (~mask & no); }
+INLINE floats choose(ints mask, floats yes, floats no) { return (floats)choose_ints(mask, (ints)yes, (ints)no); }
 INLINE floats magnitude(floats x) { return (floats)((ints)x & INT32_MAX); }
 
 #ifndef larger

@@ -25,23 +25,27 @@ def random_tests(rng, columns, bits):
         parts.append((first + np.arange(count) * rng.choice([0, 1, 1, 7])) % columns)
     low = np.where(rng.random(bits) < 0.3, rng.choice(ODD_FLOATS, bits), rng.integers(0, 256, bits)).astype(float)
     low[rng.random(bits) < 0.05] = -np.inf
-    return np.concatenate(parts)[:bits], low, np.where((rng.random(bits) < 0.2) | np.isinf(low), low, np.inf)
+    unbounded = rng.integers(bits + 1)  # so many of the first bits have no upper bound
+    low[:unbounded] = low[:unbounded].clip(min=ODD_FLOATS.min())
+    is_bounded = (rng.random(bits) < 0.2) & (np.arange(bits) >= unbounded) | np.isinf(low)
+    in_order = np.arange(columns - bits, columns) if bits <= columns and rng.random() < 0.5 else None
+    return np.concatenate(parts)[:bits] if in_order is None else in_order, low, np.where(is_bounded, low, np.inf)
 
 
 def random_rows(rng, rows, columns, dtype):
     x = rng.integers(0, 256, (rows, columns)).astype(dtype)
-    if dtype == np.float32:
+    if dtype != np.uint8:
         x = np.where(rng.random(x.shape) < 0.3, rng.choice(np.array([*ODD_FLOATS, np.nan]), x.shape), x).astype(dtype)
-    return x
+    return x * (1 - 1e-12) if dtype == np.float64 else x  # which rounds to the same float32
 
 
-@given(seeds, widths, widths, st.integers(0, 70), st.sampled_from([np.uint8, np.float32]))
+@given(seeds, widths, widths, st.integers(0, 70), st.sampled_from([np.uint8, np.float32, np.float64]))
 def test_encoding_equals_the_reference(backend, fenced, seed, columns, bits, rows, dtype):
     rng = np.random.default_rng(seed)
     tests, x = random_tests(rng, columns, bits), random_rows(rng, rows, columns, dtype)
     encoded = BitTests(*tests, np.ones(columns, bool)).encode(fenced(x), threads=2)
     signs = reference.signs(encoded, encoded.shape[1] * 64)
-    assert np.array_equal(signs[:, :bits], reference.encode(x, *tests))
+    assert np.array_equal(signs[:, :bits], reference.encode(x.astype(np.float32), *tests))
     assert (signs[:, bits:] == -1).all()
 
 

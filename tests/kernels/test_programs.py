@@ -14,10 +14,10 @@ from tests.programs import agrees, drawn_model, expected_scores
 
 
 @settings(max_examples=settings().max_examples * 3)
-@given(st.integers(0, 2**32 - 1), st.sampled_from([1, 2, 5, 9]), st.sampled_from([np.float32, np.uint8]))
+@given(st.integers(0, 2**32 - 1), st.sampled_from([1, 2, 5, 9]), st.sampled_from([np.float32, float, np.uint8]))
 def test_programs_equal_the_reference(backend, fenced, seed, rows, dtype):
     model = from_bytes(drawn_model(seed).to_bytes())
-    x = np.random.default_rng(seed).integers(-2 * (dtype == np.float32), 3, (rows, model.encoder.columns))
+    x = np.random.default_rng(seed).integers(-2 * (dtype != np.uint8), 3, (rows, model.encoder.columns))
     scores = model.scores(fenced(x.astype(dtype)))
     assert agrees(model, scores, expected_scores(model, x))
     assert np.array_equal(model.predict(fenced(x.astype(dtype))), scores.argmax(axis=1))

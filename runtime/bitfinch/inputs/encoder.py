@@ -152,7 +152,7 @@ class Encoder:
 
     @cached_property
     def plain_types(self) -> tuple[np.dtype[Any], ...]:
-        return np.dtype(np.uint8), np.dtype(np.float32)
+        return np.dtype(np.uint8), np.dtype(np.float32), np.dtype(np.float64)
 
     def takes_as_is(self, x: Any) -> bool:
         """Whether the kernel can read these rows where they lie."""
@@ -185,9 +185,8 @@ class Encoder:
     def apply(self, kernel: Callable[[Array], Array], x: Any) -> Array:
         """Run a kernel on the rows, converted as it needs them, and join its results."""
         results: list[Array] = []
-        for chunk in (
-            [x] if self.takes_as_is(x) else self.source.features(x) if self.source else self._converted(as_rows(x))
-        ):
+        is_narrow = self.takes_as_is(x) and x.itemsize < 8  # what works on the rows in numpy must meet the same values
+        for chunk in [x] if is_narrow else self.source.features(x) if self.source else self._converted(as_rows(x)):
             try:
                 results.append(kernel(chunk))
             except BadValueError:

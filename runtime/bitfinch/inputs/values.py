@@ -39,7 +39,7 @@ class ValueEncoder(Encoder):
 
     @cached_property
     def plain_types(self) -> tuple[np.dtype[Any], ...]:
-        return (np.dtype(np.float32), np.dtype(np.uint8))[: 1 + self.takes_integers]
+        return (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.uint8))[: 2 + self.takes_integers]
 
     def apply(self, kernel: Callable[[Array], Array], x: Any) -> Array:
         if not (self.takes_integers or self.takes_as_is(x)):

@@ -9,11 +9,11 @@ from bitfinch.kernels import native
 from bitfinch.kernels.arrays import Array, blocks, pad, zeros
 from bitfinch.kernels.native import ffi, lib, pointer
 
-KINDS = {np.dtype(np.uint8): lib.BF_BYTES, np.dtype(np.float32): lib.BF_FLOATS}
+KINDS = {np.dtype(np.uint8): lib.BF_BYTES, np.dtype(np.float32): lib.BF_FLOATS, np.dtype(np.float64): lib.BF_DOUBLES}
 
 
 def row_source(x: Array, columns: int) -> tuple[Any, int]:
-    """The kernel's view of uint8 or float32 rows, and their kind. cffi refuses arrays that are not contiguous."""
+    """The kernel's view of uint8 or float rows, and their kind. cffi refuses arrays that are not contiguous."""
     if x.size != len(x) * columns:
         raise ValueError(f"the kernel needs {columns} values a row")
     return ffi.from_buffer(x), KINDS[x.dtype]
@@ -40,6 +40,7 @@ class BitTests:
             "may_be_missing": pointer("uint8_t", may_be_missing.astype(np.uint8), self.columns),
         }
         sizes = {"columns": self.columns, "words": self.words, "run_count": len(runs)}
+        sizes["open_words"] = int(np.append(high < np.inf, [True]).argmax()) // 64
         self.struct = ffi.new("bf_encoder *", sizes | self._pointers)
 
     def encode(self, x: Array, threads: int) -> Array:

@@ -23,7 +23,7 @@ class Runner:
     _tests: BitTests | None
 
     def scores(self, x: Array) -> Array:
-        """float32 (rows, outputs) for uint8 or float32 rows."""
+        """float32 (rows, outputs) for uint8 or float rows."""
         scores = np.empty((len(x), self.outputs), np.float32)
         self._run(x, ffi.from_buffer(_FLOATS, scores), _NULL)
         return scores
