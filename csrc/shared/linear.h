@@ -1,6 +1,11 @@
 /* A program's dense layers and convolutions. Neurons lie across the lanes; a tile is a few positions. */
 
 enum { REAL_ROWS = 4, REAL_VECTORS = VECTOR_BYTES == 64 ? 4 : 2 }; /* what the registers hold */
+#ifdef look_up_16
+enum { MOST_VECTORS = 2 * REAL_VECTORS }; /* with half the rows, so that a table serves more neurons */
+#else
+enum { MOST_VECTORS = REAL_VECTORS };
+#endif
 
 INLINE void store_up_to(float *to, floats values, size_t count) {
     if (count >= FLOATS) AT(floats, to) = values;
@@ -21,10 +26,10 @@ INLINE floats signed_four(float a, float b, float c, float d, words32 signs) {
 
 /* Adds and subtracts in fours, so that a back end can table their 16 outcomes and still round alike. */
 INLINE void add_signed(const bf_step *step, const float *const *x, size_t rows, const uint32_t *weights, size_t vectors,
-                       floats sums[REAL_ROWS][REAL_VECTORS]) {
+                       floats sums[REAL_ROWS][MOST_VECTORS]) {
     size_t taps = step->taps, stride = step->stride;
     for (size_t tap = 0; tap < taps; weights += stride) {
-        words32 signs[REAL_VECTORS];
+        words32 signs[MOST_VECTORS];
         UNROLL for (size_t v = 0; v < vectors; v++) signs[v] = AT(const words32, weights + v * FLOATS);
         size_t end = MIN(taps, tap + 32);
         for (; tap + 4 <= end; tap += 4) {
@@ -59,9 +64,9 @@ static void make_tables(const float *in, size_t count, float *tables) {
 }
 
 INLINE void add_tabled(const bf_step *step, const float *const *tables, size_t rows, const uint32_t *weights,
-                       size_t vectors, floats sums[REAL_ROWS][REAL_VECTORS]) {
+                       size_t vectors, floats sums[REAL_ROWS][MOST_VECTORS]) {
     for (size_t tap = 0; tap < step->taps; weights += step->stride) {
-        words32 signs[REAL_VECTORS];
+        words32 signs[MOST_VECTORS];
         UNROLL for (size_t v = 0; v < vectors; v++) signs[v] = AT(const words32, weights + v * FLOATS);
         for (size_t end = MIN(step->taps, tap + 32); tap < end; tap += 4) {
             size_t at = (size_t)step->offsets[tap] * TABLE_SPREAD;
@@ -86,7 +91,7 @@ INLINE size_t spread_of(const bf_step *step) { return IS_TABLED(step) ? TABLE_SP
 
 INLINE void real_tile(const bf_step *step, const float *const *x, size_t rows, size_t group, size_t lane,
                       size_t vectors, float *out) {
-    floats sums[REAL_ROWS][REAL_VECTORS];
+    floats sums[REAL_ROWS][MOST_VECTORS];
     UNROLL for (size_t row = 0; row < rows; row++)
         UNROLL for (size_t v = 0; v < vectors; v++) sums[row][v] = (floats){0};
     size_t taps = step->taps, stride = step->stride;
@@ -120,9 +125,9 @@ INLINE void real_lanes(const bf_step *step, const float *in, size_t first, size_
     size_t left = end - first, position = first % step->positions, outputs = step->groups * step->neurons;
     const float *x[REAL_ROWS];
     in += first / step->positions * step->in_size * spread_of(step), out += first * outputs;
-    for (; left >= REAL_ROWS; left -= REAL_ROWS, out += REAL_ROWS * outputs) {
-        UNROLL for (size_t i = 0; i < REAL_ROWS; i++) x[i] = next_patch(step, &in, &position);
-        real_tile(step, x, REAL_ROWS, group, lane, vectors, out);
+    for (size_t rows = vectors > REAL_VECTORS ? REAL_ROWS / 2 : REAL_ROWS; left >= rows; left -= rows, out += rows * outputs) {
+        UNROLL for (size_t i = 0; i < rows; i++) x[i] = next_patch(step, &in, &position);
+        real_tile(step, x, rows, group, lane, vectors, out);
     }
     for (; left; left--, out += outputs) {
         x[0] = next_patch(step, &in, &position);
@@ -135,14 +140,13 @@ static int real_positions(const void *context, size_t chunk, void *memory) {
     const layer_job *job = context;
     bf_step step = *job->step; /* a copy, which the compiler knows that no store changes */
     size_t first = chunk * job->span, end = MIN(first + job->span, job->rows * step.positions);
+    size_t most = step.kind == BF_SIGN_LINEAR && !IS_TABLED(&step) ? MOST_VECTORS : REAL_VECTORS;
     const float *in = job->in;
     for (size_t group = 0; group < step.groups; group++, in += step.group_step * spread_of(&step))
-        for (size_t lane = 0; lane < step.neurons; lane += REAL_VECTORS * FLOATS) {
-            size_t vectors = CEIL_DIV(step.neurons - lane, FLOATS);
-            if (vectors >= REAL_VECTORS) real_lanes(&step, in, first, end, group, lane, REAL_VECTORS, job->out);
-            else if (REAL_VECTORS > 3 && vectors == 3) real_lanes(&step, in, first, end, group, lane, 3, job->out);
-            else if (vectors == 2) real_lanes(&step, in, first, end, group, lane, 2, job->out);
-            else real_lanes(&step, in, first, end, group, lane, 1, job->out);
+        for (size_t lane = 0; lane < step.neurons; lane += most * FLOATS) {
+            size_t vectors = MIN(most, CEIL_DIV(step.neurons - lane, FLOATS));
+            UNROLL for (size_t constant = 1; constant <= MOST_VECTORS; constant++)
+                if (vectors == constant) real_lanes(&step, in, first, end, group, lane, constant, job->out);
         }
     return BF_OK;
 }

@@ -54,22 +54,29 @@ static void map(const bf_step *shared, const float *in, const float *other, size
     }
 }
 
+INLINE void pool_position(const float *in, const int32_t *taps, size_t count, size_t channels, const float *divisor,
+                          float *out) {
+    for (size_t lane = 0; lane < channels; lane += FLOATS) {
+        floats value = AT(const floats, in + taps[0] + lane);
+        for (size_t tap = 1; tap < count; tap++) {
+            floats next = AT(const floats, in + taps[tap] + lane);
+            if (divisor) value += next;
+            else value = larger(value, next);
+        }
+        if (divisor) value /= *divisor;
+        AT(floats, out + lane) = value;
+    }
+}
+
 INLINE void pool(const bf_step *shared, const float *in, size_t rows, float *out, int is_max) {
     bf_step step = *shared;
     for (size_t row = 0; row < rows; row++, in += step.in_size)
         for (size_t position = 0; position < step.positions; position++, out += step.channels) {
-            const int32_t *first = step.offsets + step.starts[position];
-            const int32_t *end = step.offsets + step.starts[position + 1];
-            for (size_t lane = 0; lane < step.channels; lane += FLOATS) {
-                floats value = AT(const floats, in + *first + lane);
-                for (const int32_t *tap = first + 1; tap < end; tap++) {
-                    floats next = AT(const floats, in + *tap + lane);
-                    if (is_max) value = larger(value, next);
-                    else value += next;
-                }
-                if (!is_max) value /= step.scale[position];
-                AT(floats, out + lane) = value;
-            }
+            const int32_t *taps = step.offsets + step.starts[position];
+            size_t count = (size_t)(step.starts[position + 1] - step.starts[position]);
+            const float *divisor = is_max ? NULL : step.scale + position;
+            if (count == 4) pool_position(in, taps, 4, step.channels, divisor, out); /* the usual 2 x 2, unrolled */
+            else pool_position(in, taps, count, step.channels, divisor, out);
         }
 }
 

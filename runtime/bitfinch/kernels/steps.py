@@ -14,6 +14,7 @@ from bitfinch.kernels.window import Shape, Window
 
 LANES = 16  # floats in the widest register
 FLOAT_WORK, VALUE_WORK = 20, 64  # in 1-bit multiply-adds
+TILE_NEURONS = 128  # that share one table of sums where it is made on the way
 MOST_TABLED = 1 << 17  # values of one row; each takes 16 bytes
 _PLAIN_KINDS = {"add": lib.BF_ADD, "multiply": lib.BF_MULTIPLY, "softmax": lib.BF_SOFTMAX}
 _PLAIN_KINDS |= {"log softmax": lib.BF_LOG_SOFTMAX, "sigmoid": lib.BF_SIGMOID}
@@ -156,8 +157,8 @@ def real_linear(shape: Shape, window: Window, weights: Array, finish: Finish) ->
         matrix, groups, neurons = np.where(matrix, np.float32(1), np.float32(-1)) if is_signs else matrix, 1, groups
     elif is_signs:
         fields["kind"], matrix = lib.BF_SIGN_LINEAR, pack_bits(matrix).view(np.uint32)[:, : -(-len(offsets) // 32)]
-        size, reads = math.prod(shape), groups * len(starts) * len(offsets) * blocks(neurons)
-        if channels % 4 == 0 and 1.5 * size < reads and size <= MOST_TABLED:
+        size, reads = math.prod(shape), groups * len(starts) * len(offsets) * -(-neurons // TILE_NEURONS)
+        if channels % 4 == 0 and 2 * size < reads and size <= MOST_TABLED:
             fields["plane_bytes"] = 8 * size  # room in the two planes for a table of each four values' sums
     else:
         fields["kind"] = lib.BF_FLOAT_LINEAR
