@@ -115,10 +115,6 @@ def _table_rows(material: Material) -> Iterator[Row]:
         names = list(material.table[0])
         return "numpy", lambda rows: np.array([[one[name] for name in names] for one in rows], np.float32)
 
-    def selecting() -> Chore:
-        names = list(material.table[0])
-        return "pandas", lambda frame: array(frame[names])
-
     def coding() -> Chore:
         encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1, dtype=np.float32)
         return "OrdinalEncoder", encoder.fit(material.words[0]).transform
@@ -132,7 +128,7 @@ def _table_rows(material: Material) -> Iterator[Row]:
 
     yield row("a table of 10 columns", table, form=array)
     yield row("a table, beside a net on its bare columns", table, form=array, widths=bare)
-    yield row("a table as a frame", table, chore=selecting)
+    yield row("a table as a frame", table, chore=lambda: ("pandas", lambda frame: array(frame.to_numpy())))
     yield row("a table as dictionaries", table, form=records, chore=picking)
     yield row("a table", table, "probabilities", array)
     yield row("a table", table, "unfamiliarity", array, lambda: _mixture(array(table()[1][:1000]), 2, "full"))

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import bitfinch
 from bitfinch import BitfinchError
+from bitfinch.inputs.encoder import Encoder
 from tests.support import accuracy, blobs, need_module
 
 
@@ -83,3 +86,17 @@ def test_rows_that_do_not_fit_are_refused_with_the_cause(x, message):
 def test_a_missing_column_is_named(table_model):
     with pytest.raises(BitfinchError, match='lacks: "load"'):
         table_model.predict({"speed": [1], "colour": ["red"]})
+
+
+@pytest.mark.parametrize("cells", [[0, 255, 7], [1, 256, -3], [1, 2.5, True], [0.5, 2**60, 3], [1, "2.5", 3]])
+def test_lists_dictionaries_and_frames_of_numbers_give_the_arrays_values(cells):
+    pandas, names = need_module("pandas"), ("a", "b", "c")
+    encoder = replace(Encoder.of_levels((3,), np.float32([1, 2])), names=names)
+    rows = [[9, 8, 7], cells]
+    named = [dict(zip(names[::-1], row[::-1], strict=True)) for row in rows]
+    frames = [pandas.DataFrame(rows, columns=names), pandas.DataFrame(named)]
+    for x in (rows, list(map(tuple, rows)), named, *frames):
+        assert np.array_equal(encoder.values(x), np.float32([[float(cell) for cell in row] for row in rows]))
+    for bad, problem in [([[1, 2, 3], [1, 2]], "differ in length"), ([{"a": 1, "b": 2}], 'lacks: "c"')]:
+        with pytest.raises(BitfinchError, match=problem):
+            encoder.values(bad)

@@ -10,6 +10,7 @@ import numpy as np
 
 from bitfinch.errors import BitfinchError, CellError
 from bitfinch.inputs import cells
+from bitfinch.inputs.plain import plain_numbers
 from bitfinch.inputs.rows import Table, as_rows, describe_column, require_columns
 from bitfinch.inputs.source import Source
 from bitfinch.kernels.arrays import Array
@@ -163,6 +164,18 @@ class Encoder:
             and x.flags.c_contiguous
         )
 
+    def simplified(self, x: Any) -> Any:
+        """The same rows as an array, if there is a short way to one."""
+        if isinstance(x, np.ndarray) or not self.plain_shapes:
+            return x
+        array = plain_numbers(x, self.columns, self._names_if_all_used)
+        return x if array is None else array
+
+    @cached_property
+    def _names_if_all_used(self) -> tuple[str, ...] | None:
+        """An unused column may hold text, which would spoil the short way."""
+        return self.names if self.used.all() else None
+
     def rows(self, x: Any, y: Any = None, are_values: bool = False) -> tuple[Any, Any]:
         """The examples in a form that `take` can pick from, and their answers. A series becomes its windows."""
         if self.source is None:
@@ -185,6 +198,7 @@ class Encoder:
     def apply(self, kernel: Callable[[Array], Array], x: Any) -> Array:
         """Run a kernel on the rows, converted as it needs them, and join its results."""
         results: list[Array] = []
+        x = self.simplified(x)
         is_narrow = self.takes_as_is(x) and x.itemsize < 8  # what works on the rows in numpy must meet the same values
         for chunk in [x] if is_narrow else self.source.features(x) if self.source else self._converted(as_rows(x)):
             try:
@@ -204,23 +218,27 @@ class Encoder:
             numbers = {
                 index: self._as_numbers(index, values) for index, values in given.items() if index not in self.texts
             }
-            for start in range(0, count, step):
-                chunk = np.zeros((self.columns, min(step, count - start)), np.float32)
-                for index, values in numbers.items():
-                    chunk[index] = narrow(values[start : start + step])
-                yield self._with_texts(chunk.T, [given[index][start : start + step] for index in self.texts])
+            for part in (slice(start, start + step) for start in range(0, count, step)):
+                by_column = np.zeros((self.columns, len(range(count)[part])), np.float32)
+                with np.errstate(over="ignore"):  # the kernel reports what becomes infinite
+                    for index, values in numbers.items():
+                        by_column[index] = values[part]
+                yield self._with_texts(by_column.T, [given[index][part] for index in self.texts])
         else:
             self._check_shape(rows.shape)
             for start in range(0, count, step):
                 yield narrow(rows[start : start + step])
 
     def _with_texts(self, numbers: Array, texts: list[Array]) -> Array:
-        chunk, end = np.zeros((len(numbers), self.inputs), np.float32), self.columns
-        chunk[:, :end] = numbers
-        for values, buckets in zip(texts, self.texts.values(), strict=True):
-            from bitfinch.inputs.text import set_flags
+        if not texts:
+            return np.ascontiguousarray(numbers)
+        from bitfinch.inputs.text import set_flags
 
-            set_flags(values, chunk[:, end : (end := end + buckets)])
+        chunk, start = np.zeros((len(numbers), self.inputs), np.float32), self.columns
+        chunk[:, :start] = numbers
+        for values, buckets in zip(texts, self.texts.values(), strict=True):
+            set_flags(values, chunk, start, buckets)
+            start += buckets
         return chunk
 
     def _check_shape(self, shape: tuple[int, ...]) -> None:
@@ -234,7 +252,7 @@ class Encoder:
         raise BitfinchError(f"the model takes {wanted} values a row, but these rows have {given}{hint}")
 
     def _used_columns(self, rows: Array | Table) -> list[tuple[int, Array]]:
-        used = np.flatnonzero(self.used).tolist()
+        used = self.used.nonzero()[0].tolist()
         if not (isinstance(rows, Table) and rows.names and self.names):
             self._check_shape(rows.shape)
             columns = rows.columns if isinstance(rows, Table) else rows.reshape(len(rows), -1).T
@@ -273,5 +291,7 @@ def holds_dates(low: float, high: float) -> bool:
 
 def narrow(values: Array) -> Array:
     """Contiguous values of a type that the kernel reads."""
+    if values.itemsize <= 4:
+        return np.ascontiguousarray(values, np.uint8 if values.dtype.char in "B?" else np.float32)
     with np.errstate(over="ignore"):  # the kernel reports what becomes infinite
-        return np.ascontiguousarray(values, np.uint8 if values.dtype in (np.uint8, np.bool_) else np.float32)
+        return np.ascontiguousarray(values, np.float32)

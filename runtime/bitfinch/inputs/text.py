@@ -2,8 +2,9 @@
 
 import re
 import zlib
+from array import array
 from collections import Counter
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -16,30 +17,43 @@ LEAST_BUCKETS, MOST_BUCKETS, BUCKETS_PER_GRAM = 512, 4096, 32
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 
 
-@lru_cache(maxsize=1 << 14)
-def _word_hashes(word: str, spelled: bool) -> tuple[int, ...]:
-    if word.isdecimal():  # a branch or a reference number says little
-        grams = [word, f"#{len(word)}"]
-    else:
-        marked = f" {word[:MOST_LETTERS]} "
-        grams = [f"{copy}{marked}" for copy in range(WORD_BITS if spelled else 1)]
-        grams += [marked[i : i + 3] for i in range(len(marked) - 2)] if spelled else []
+def _packed(grams: list[str]) -> bytes:
+    """A uint16 for each. As bytes, a text's hashes are joined without any loop in Python."""
     # The multiplication mixes: a checksum alone is linear, so words that collide once would collide in every copy.
-    return tuple(zlib.crc32(gram.encode(errors="replace")) * 0x9E3779B1 >> 16 & 0xFFFF for gram in grams)
+    return array(
+        "H", [zlib.crc32(gram.encode(errors="replace")) * 0x9E3779B1 >> 16 & 0xFFFF for gram in grams]
+    ).tobytes()
 
 
-def hashes(text: str | None) -> list[int]:
-    words = _WORD.findall(text or "")[:MOST_WORDS]
-    return [one for place, word in enumerate(words) for one in _word_hashes(word, place < SPELLED_WORDS)]
+def _word_hashes(spelled: bool, word: str) -> bytes:
+    if word.isdecimal():  # a branch or a reference number says little
+        return _packed([word, f"#{len(word)}"])
+    marked = f" {word[:MOST_LETTERS]} "
+    grams = [f"{copy}{marked}" for copy in range(WORD_BITS if spelled else 1)]
+    return _packed(grams + [marked[i : i + 3] for i in range(len(marked) - 2)] if spelled else grams)
 
 
-def set_flags(values: Array, flags: Array) -> None:
-    """Sets each row's buckets in `flags`, (rows, buckets)."""
+_spelled_hashes, _whole_hashes = (lru_cache(1 << 14)(partial(_word_hashes, spelled)) for spelled in (True, False))
+
+
+def _hashes(text: str | None) -> bytes:
+    words = _WORD.findall(text or "")
+    first = b"".join(map(_spelled_hashes, words[:SPELLED_WORDS]))
+    return (
+        first if len(words) <= SPELLED_WORDS else first + b"".join(map(_whole_hashes, words[SPELLED_WORDS:MOST_WORDS]))
+    )
+
+
+def set_flags(values: Array, flags: Array, start: int, buckets: int) -> None:
+    """Sets each text's buckets in its row of the contiguous `flags`, from column `start` on."""
     texts = values.tolist()
-    known = {text: hashes(cells.word(text)) for text in dict.fromkeys(texts)}
-    counts = [len(known[text]) for text in texts]
-    buckets = np.fromiter((one for text in texts for one in known[text]), np.intp, sum(counts))
-    flags[np.repeat(np.arange(len(texts)), counts), buckets % flags.shape[1]] = 1
+    distinct = dict.fromkeys(texts)
+    known = dict(zip(distinct, map(_hashes, map(cells.word, distinct)), strict=True))
+    rows = list(map(known.__getitem__, texts))
+    hashes, counts = np.frombuffer(b"".join(rows), np.uint16), np.fromiter(map(len, rows), np.intp, len(rows)) // 2
+    places = np.arange(start, flags.size, flags.shape[1]).repeat(counts)
+    places += hashes % np.uint32(buckets)
+    flags.ravel()[places] = 1
 
 
 def bucket_count(seen: Counter[str | None], common: tuple[str, ...]) -> int:
@@ -60,5 +74,5 @@ def bucket_count(seen: Counter[str | None], common: tuple[str, ...]) -> int:
     )
     if telling < total / 4 and not (phrases and sum(map(len, words)) > 1.5 * len(words)):
         return 0
-    grams = sum(len(hashes(text)) for text in sample) / len(sample)
+    grams = sum(len(_hashes(text)) // 2 for text in sample) / len(sample)
     return min(max(int(grams * BUCKETS_PER_GRAM) // 64 * 64, LEAST_BUCKETS), MOST_BUCKETS)

@@ -41,6 +41,9 @@ class ValueEncoder(Encoder):
     def plain_types(self) -> tuple[np.dtype[Any], ...]:
         return (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.uint8))[: 2 + self.takes_integers]
 
+    def simplified(self, x: Any) -> Any:
+        return super().simplified(x) if self.takes_integers else x  # or whole numbers could pass for floats
+
     def apply(self, kernel: Callable[[Array], Array], x: Any) -> Array:
         if not (self.takes_integers or self.takes_as_is(x)):
             x = as_rows(x)
