@@ -26,6 +26,7 @@ enum { COUNTS = 8, GROUP = 4 };
 #define larger vmaxq_f32
 #define smaller vminq_f32
 
+#pragma push_macro("UNROLL")
 #ifdef __clang__
 #undef UNROLL /* clang 14 obeys "GCC unroll" before inlining has made the bounds constant, and then spills */
 #define UNROLL PRAGMA(clang loop unroll(full))
@@ -266,5 +267,6 @@ INLINE uint64_t greater32(const int32_t *a, const int32_t *b) {
     return gather_bits(masks);
 }
 
+#pragma pop_macro("UNROLL") /* some shared loops have no constant bound */
 #include "shared/tasks.h"
 #endif
