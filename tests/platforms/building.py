@@ -13,9 +13,10 @@ PYTEST = ["-m", "pytest", "-q", "-x", "-p", "no:cacheprovider"]
 
 
 def run(command, cwd=ROOT, **environment):
+    environment |= {"PYTEST_ADDOPTS": ""}  # what selects the outer tests must not select the inner ones
     command, settings = list(map(str, command)), os.environ | {key: str(value) for key, value in environment.items()}
     result = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=settings, timeout=800)
-    assert result.returncode == 0, result.stdout[-6000:] + result.stderr[-6000:]
+    assert result.returncode == 0, f"status {result.returncode}\n{result.stdout[-6000:]}{result.stderr[-6000:]}"
     return result.stdout
 
 
