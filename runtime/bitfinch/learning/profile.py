@@ -24,7 +24,15 @@ _SCHEMA = [
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {VERSION}",
 ]
-_STORED = ("time", "row", "label", "wrong", "new_class", "guarded")
+_LABEL = str | int | float | None
+_STORED: dict[str, Any] = {
+    "time": float | int,
+    "row": list | dict,
+    "label": _LABEL,
+    "wrong": _LABEL,
+    "new_class": bool,
+    "guarded": bool,
+}
 
 
 class Profile:
@@ -144,8 +152,15 @@ class Profile:
         query, found = "SELECT id, CAST(entry AS BLOB), crc, reason FROM feedback WHERE id > ? ORDER BY id LIMIT ?", []
         for number, entry, crc, reason in self._db.execute(query, [after, most]).fetchall():
             self._check_entry(number, entry, crc)
-            found.append(Feedback(number, reason=reason, **json.loads(entry)))
+            found.append(self._feedback(number, entry, reason))
         return found
+
+    def _feedback(self, number: int, entry: bytes, reason: object) -> Feedback:
+        with suppress(TypeError, ValueError, RecursionError):
+            one = Feedback(number, reason=reason, **json.loads(entry))  # type: ignore[arg-type]
+            if isinstance(reason, str | None) and all(isinstance(getattr(one, k), kind) for k, kind in _STORED.items()):
+                return one
+        raise self.damaged(f"feedback {number} makes no sense")
 
     def scan(self, after: int = 0) -> Iterator[Feedback]:
         while page := self.entries(after):

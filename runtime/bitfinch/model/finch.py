@@ -187,5 +187,11 @@ def _read_familiarity(tensors: Tensors) -> Familiarity | None:
     parts = {name: tensors[f"familiar.{name}"] for name in _FAMILIARITY_TENSORS}
     if any(parts[name].dtype != dtype for name, dtype in _FAMILIARITY_TENSORS.items()):
         raise ValueError("a tensor of what is familiar has the wrong type")
+    if (
+        parts["columns"].ndim != 1
+        or parts["shape_limits"].ndim != 1
+        or (len(parts["columns"]) and not parts["ranges"].size)
+    ):
+        raise ValueError("a tensor of what is familiar has the wrong shape")
     denied = tensors.get("familiar.denied")
     return Familiarity(**parts, denied=None if denied is None else denied.copy().view(np.uint64))

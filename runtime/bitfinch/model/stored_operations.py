@@ -23,7 +23,11 @@ def write_operation(operation: Operation, prefix: str, tensors: dict[str, Array]
         value = getattr(operation, field.name)
         if not isinstance(value, np.ndarray):
             entry |= {field.name: value} if value != field.default else {}
-        elif isinstance(operation, Arrange) and len(steps := set(np.diff(value).tolist())) <= 1:
+        elif (
+            isinstance(operation, Arrange)
+            and value.min() >= -MAX_VALUES
+            and len(steps := set(np.diff(value).tolist())) <= 1
+        ):
             entry[field.name] = [int(value[0]), steps.pop() if steps else 0, len(value)]
         else:
             tensors[prefix + field.name] = value
