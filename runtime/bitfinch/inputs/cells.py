@@ -1,8 +1,9 @@
 """What one typed or stored value means: a number, a word, or nothing."""
 
+import itertools
 import math
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -37,6 +38,8 @@ def number(value: Any) -> float:
     """NaN if missing; a moment in time is its seconds since 1970. Raises ValueError for other text."""
     if isinstance(value, float):
         return value
+    if hasattr(value, "total_seconds"):
+        return float(value.total_seconds())
     text = _tidied(value)
     if text is None:
         return math.nan
@@ -44,12 +47,16 @@ def number(value: Any) -> float:
         return _TRUTH[text]
     if "_" in text:  # float() would read 2024_01 as one number
         raise ValueError(text)
-    if text[4:5] == text[7:8] == "-":
+    if _is_date(text):
         from datetime import UTC, datetime
 
         moment = datetime.fromisoformat(text.upper())
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     return float(text)
+
+
+def _is_date(text: str) -> bool:
+    return text[4:5] == text[7:8] == "-"
 
 
 def is_number(value: object) -> bool:
@@ -60,9 +67,14 @@ def is_number(value: object) -> bool:
     return True
 
 
+def is_plain_number(text: str) -> bool:
+    """Not a gap, a truth value or a date, which are numbers too."""
+    return is_number(text) and text.strip()[-1:].isdecimal() and not _is_date(text.strip())
+
+
 def is_text(values: Array) -> bool:
     """A stray word among measurements is a mistake to report, but "5+" among 2, 3 and 4 is a category."""
-    if values.dtype.kind in "biufM":
+    if values.dtype.kind in "biufmM":
         return False
     seen = Counter(values.tolist())
     words = [times for value, times in seen.items() if not is_number(value)]
@@ -73,17 +85,30 @@ def is_text(values: Array) -> bool:
     return not stray
 
 
+def distinct_cells(values: Array) -> tuple[list[Any], Array]:
+    """The distinct values, in the order in which they come, and which of them each cell has."""
+    return distinct_of(values.astype(str).tolist() if values.dtype.kind == "M" else values.tolist())
+
+
+def distinct_of(cells: list[Any]) -> tuple[list[Any], Array]:
+    places: dict[Any, int] = defaultdict(itertools.count().__next__)
+    which = np.fromiter(map(places.__getitem__, cells), np.int32, len(cells))
+    return list(places), which
+
+
 def map_cells(function: Callable[[Any], Any], values: Array, dtype: type) -> Array:
     """Apply a function once to each distinct value."""
-    cells = values.astype(object).tolist() if values.dtype.kind != "M" else values.astype(str).tolist()
-    results = {cell: function(cell) for cell in dict.fromkeys(cells)}
-    return np.fromiter(map(results.__getitem__, cells), dtype, len(cells))
+    cells, which = distinct_cells(values)
+    return np.fromiter(map(function, cells), dtype, len(cells)).take(which)
 
 
 def numbers(values: Array, column: str) -> Array:
     """A column as numbers, with NaN where it is missing."""
     if values.dtype.kind in "biuf":
         return values
+    if values.dtype.kind in "mM":  # a length of time is its seconds too
+        since = values if values.dtype.kind == "m" else values - np.datetime64(0, "s")
+        return np.asarray(since / np.timedelta64(1, "s"))
     try:
         return map_cells(number, values, float)
     except ValueError:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -35,9 +35,10 @@ def fit_encoder(
     sizes: Array | None = None,
     column_bits: Mapping[int, int] | None = None,
     with_tails: bool = False,
+    ignored: Collection[int] = (),
 ) -> Encoder:
     """For a signal's features, `sizes` says which measure a strength. Only those get steps beyond their range.
-    The columns in `column_bits` get that many, most of them spans.
+    The columns in `column_bits` get that many, most of them spans, and the `ignored` ones none.
     `with_tails` spends more steps on rare, large values, which weigh heavily in a squared error."""
     count, shape = rows.shape[0], rows.shape[1:] or (1,)
     width = math.prod(shape)
@@ -49,13 +50,15 @@ def fit_encoder(
     columns = list(rows.columns if isinstance(rows, Table) else rows.reshape(count, -1).T)
     text = {}
     for index, values in enumerate(columns):
-        if cells.is_text(values):
+        if index in ignored:
+            columns[index] = np.zeros(count, np.uint8)
+        elif cells.is_text(values):
             text[index] = Counter(cells.map_cells(cells.word, values, object).tolist())
             columns[index] = np.full(count, np.nan if None in text[index] else 0, np.float32)
         else:
             columns[index] = cells.numbers(values, describe_column(names, index))
 
-    low, high, gaps = _extremes(rows, columns)
+    low, high, gaps = _extremes(Table(columns, None) if ignored else rows, columns)
     for index in np.flatnonzero(np.isinf(narrow(low)) | np.isinf(narrow(high)))[:1]:
         raise CellError(int(np.isinf(narrow(columns[index])).argmax()), describe_column(names, index), TOO_LARGE)
     size = min(count, max(SAMPLE_VALUES // width, 256), 50_000)
@@ -70,7 +73,8 @@ def fit_encoder(
     # Wide rows, and callers who ask for few bits, cannot spare steps that training never meets.
     reaching = np.full(width, bits >= 8) if sizes is None else sizes
     reaching = reaching & ((input_bits or COLUMN_BITS) >= ROOMY_BITS)
-    levels = np.empty(0) if text or origins or sizes is not None else _shared_levels(sample, input_bits or min(bits, 8))
+    is_mixed = text or origins or ignored or sizes is not None
+    levels = np.empty(0) if is_mixed else _shared_levels(sample, input_bits or min(bits, 8))
     if len(levels) and reaching[0] and not input_bits and not _is_bounded(np.concatenate(sample)):
         levels = np.sort(np.append(levels, _outer_cuts(np.concatenate(sample), 0.0)))
     vocabularies = {index: _vocabulary(seen, count) for index, seen in text.items()}

@@ -34,15 +34,22 @@ def _distinct(y: Any, rows: int) -> tuple[Array, Array]:
         raise BitfinchError(f"there are {rows:,} rows but {len(labels):,} labels")
     if rows == 0:
         raise BitfinchError("the data set is empty")
+    which = None
     if labels.dtype.kind not in "biu":
-        for row in np.flatnonzero(cells.map_cells(is_unlabelled, labels, bool))[:1]:
-            raise CellError(int(row), LABEL, "it is missing")
-    if labels.dtype.kind == "O":
-        labels = np.array(labels.tolist())
+        found, which = cells.distinct_cells(labels)
+        for index, label in enumerate(found):
+            if is_unlabelled(label):
+                raise CellError(int((which == index).argmax()), LABEL, "it is missing")
+            if isinstance(label, str | bytes) and len(label) > MAX_LABEL_LENGTH:
+                raise CellError(
+                    int((which == index).argmax()), LABEL, f"it is over {MAX_LABEL_LENGTH:,} characters long"
+                )
+        labels = np.array(found, labels.dtype if labels.dtype.kind in "fU" else None)
     if labels.dtype.kind not in "biufU":
         labels = np.char.decode(labels, errors="replace") if labels.dtype.kind == "S" else labels.astype(str)
-    distinct = np.unique(labels)
-    return distinct, np.searchsorted(distinct, labels).astype(np.int32)
+    distinct = np.unique(labels.astype(labels.dtype.newbyteorder("="), copy=False))
+    numbers = np.searchsorted(distinct, labels).astype(np.int32)
+    return distinct, numbers if which is None else numbers[which]
 
 
 def is_unlabelled(label: object) -> bool:
@@ -55,8 +62,6 @@ def fit_labels(y: Any, rows: int) -> tuple[Array, Array]:
     classes, numbers = _distinct(y, rows)
     if classes.dtype.kind == "f" and not np.isfinite(classes).all():
         raise BitfinchError("a label is infinite")
-    if classes.dtype.kind == "U" and np.char.str_len(classes).max() > MAX_LABEL_LENGTH:
-        raise BitfinchError(f"a label is longer than {MAX_LABEL_LENGTH:,} characters")
     measured = classes.dtype.kind == "f" and len(classes) > 20 and (classes % 1).any()
     if measured or len(classes) > MAX_CLASSES:
         raise BitfinchError(
@@ -93,11 +98,11 @@ def label_key(label: object) -> str:
     return cells.word(label) or str(label).strip().casefold()
 
 
-def class_numbers(classes: Array, y: Any, rows: int, allow_some_unknown: bool = False) -> Array:
+def class_numbers(classes: Array, y: Any, rows: int, allow_unknown: bool = False) -> Array:
     """Each row's class number in a model that exists already. An unknown label, if allowed, is -1."""
     distinct, which = _distinct(y, rows)
     numbers: Array = np.array(find_labels(classes, distinct.tolist()), np.int32)[which]
-    if numbers.min() < 0 and not (allow_some_unknown and numbers.max() >= 0):
+    if numbers.min() < 0 and not allow_unknown:
         row = int(numbers.argmin())
         raise CellError(row, LABEL, unknown_label(distinct[which[row]], classes))
     return numbers

@@ -1,5 +1,6 @@
 """The forms in which callers give rows: an array, nested lists, a mapping of named columns, or a data frame."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +9,8 @@ import numpy as np
 from bitfinch.errors import BitfinchError
 from bitfinch.inputs.cells import word
 from bitfinch.kernels.arrays import Array
+
+ID_NAME = r"(?i:(^|[\W_])(id|uuid|ref|reference)$|^index$)|[a-z]I[dD]$"
 
 
 class Table(NamedTuple):
@@ -42,7 +45,9 @@ def as_rows(x: Any) -> Array | Table:
     if array.dtype.names:
         return _named_table([(name, array[name]) for name in array.dtype.names])
     if array.ndim == 0:
-        raise BitfinchError(f"the rows must be an array, a list of rows or a table, not {type(x).__name__}")
+        hint = ". Read a file first, as with pandas.read_csv, or give it to the `bitfinch` command"
+        hint = hint if isinstance(x, str | os.PathLike) else ""
+        raise BitfinchError(f"the rows must be an array, a list of rows or a table, not {type(x).__name__}{hint}")
     if array.dtype.kind in "biuf" or array.size == 0:
         return array
     return Table(list(array.reshape(len(array), -1).T), None)

@@ -28,6 +28,9 @@ def target_values(y: Any, rows: int) -> Array:
 
 
 def explained_share(wanted: Array, given: Array) -> float:
-    """R squared: 1 for perfect answers, and 0 for always answering the mean."""
-    error, variance = float(np.square(wanted - given).mean()), float(wanted.var())
-    return 1 - error / variance if variance else float(error == 0)
+    return r_squared(float(np.square(wanted - given).mean()), float(wanted.var()))
+
+
+def r_squared(squared_error: float, variance: float) -> float:
+    """1 for perfect answers, and 0 for always answering the mean."""
+    return 1 - squared_error / variance if variance else float(squared_error == 0)

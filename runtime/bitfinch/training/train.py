@@ -22,6 +22,7 @@ from bitfinch.training.design import design
 from bitfinch.training.familiar import Unseen, with_familiarity
 from bitfinch.training.loop import Progress
 from bitfinch.training.methods import Choice
+from bitfinch.training.picking import Picks
 from bitfinch.training.preparing import RawSettings, prepare
 from bitfinch.training.splitting import split
 from bitfinch.training.training_set import TrainingSet
@@ -45,6 +46,8 @@ def train(
     validation: float | None = None,
     groups: Any = None,
     balance: float | None = None,
+    ignore: Sequence[str | int] = (),
+    keep: Sequence[str | int] = (),
     window: int | float | str | None = None,
     rate: float | None = None,
     hop: int | float | str | None = None,
@@ -66,6 +69,7 @@ def train(
     The same call goes on from its `checkpoint` file. With `cluster`, the processes of an MPI job train as one.
     `task="regression"` predicts a number. `activation_bits=8` pays in narrow layers. Images get a `convolution` in
     front and small `shifts` if `seconds` leaves time for them.
+    The columns in `ignore` are not learned from, nor those that give the label away, unless they are in `keep`.
     `progress` prints to standard error, or is a function to call instead.
     """
     started = clock.monotonic()
@@ -85,7 +89,9 @@ def train(
             threads, rng = ranks.threads(threads), np.random.default_rng(checked_seed(seed))
 
             raw = RawSettings(window, rate, hop, time, size, crop)
-            data = prepare(x, y, groups, input_bits, raw, task == REGRESSION, choice.is_roomy(hidden))
+            data = prepare(
+                x, y, groups, input_bits, raw, task == REGRESSION, choice.is_roomy(hidden), Picks(ignore, keep)
+            )
             share = plan.held_out_share(len(data.classes), groups is not None) if validation is None else validation
             training, held = split(data, share if len(data.labels) > 1 or task == REGRESSION else 0, rng)
             net = design(data, training, hidden, choice, convolution, shifts, seconds, threads, rng)
