@@ -1,10 +1,17 @@
 """Arguments that several commands share."""
 
 import os
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+import re
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 
 import bitfinch
 from bitfinch import BitfinchError, Model
+
+
+def sizes(text: str) -> list[int]:
+    if not re.fullmatch(r"\d+([,x-] ?\d+)*", text):
+        raise ArgumentTypeError(f"{text!r} is not a list of sizes, such as 512, 64,64 or 3x32x32")
+    return [int(size) for size in re.findall(r"\d+", text)]
 
 
 def add_model(parser: ArgumentParser, needs_profile: bool = False) -> None:
@@ -58,7 +65,7 @@ def add_table_options(parser: ArgumentParser) -> None:
     table.add_argument("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
     table.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     table.add_argument("--dates", choices=["dmy", "mdy"], help="whether the day or the month comes first")
-    table.add_argument("--encoding", help="such as cp1252, if the file is not Unicode")
+    table.add_argument("--encoding", help="such as cp1251, if the file is neither Unicode nor cp1252")
 
 
 def load_model(arguments: Namespace) -> Model:

@@ -5,11 +5,11 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 
-from bitfinch.inputs.cells import is_number
 from bitfinch.model.graph import describe
 from bitfinch.model.model import Model
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
+_SIGNED = r"\s*[-+][$€£¥]?[.,]?\d[\d.,]*([eE][-+]?\d+)?%?\s*"  # a number, and so no formula
 
 
 def note(text: str) -> None:
@@ -32,9 +32,14 @@ def report(as_json: bool, facts: Mapping[str, object], lines: Mapping[str, str])
 def csv_cell(value: object) -> str:
     """A spreadsheet runs what starts like a formula, unless an apostrophe comes first."""
     text = str(value)
-    if len(text) > 1 and text.lstrip()[:1] in FORMULA_SIGNS and not is_number(text):
+    if len(text) > 1 and text.lstrip()[:1] in FORMULA_SIGNS and not re.fullmatch(_SIGNED, text):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', text) else text
+
+
+def needs_care(cells: list[str]) -> bool:
+    """Whether `csv_cell` might change any."""
+    return bool(re.search(r'[",;\t\r\n]|\0\s*[-=+@]', "\0".join(["", *cells])))
 
 
 def size_text(count: int) -> str:

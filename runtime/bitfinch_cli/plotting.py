@@ -72,7 +72,7 @@ def _classes(tally: Tally, bars: Any, matrix: Any) -> None:
 
 
 def _values(errors: Errors, scatter: Any, histogram: Any) -> None:
-    some = slice(None, None, 1 + errors.rows // DRAWN_ROWS)
+    some = slice(None, None, 1 + len(errors.wanted) // DRAWN_ROWS)
     scatter.plot(errors.wanted[some], errors.given[some], ".", color=BLUE, markersize=3, alpha=0.5)
     scatter.axline((errors.wanted[0], errors.wanted[0]), slope=1, color="grey", linestyle="--")
     scatter.set(title="Answers", xlabel="true value", ylabel="answer")

@@ -1,33 +1,61 @@
 """How answers compare with the truth, as figures and as text."""
 
-from typing import Any
+import math
+from typing import Any, Self
 
 import numpy as np
 
-from bitfinch.inputs.targets import explained_share
+from bitfinch.inputs.targets import r_squared
 from bitfinch.kernels.arrays import Array
 from bitfinch_cli.output import printable
 
 SHOWN_CLASSES = 20  # of more, those with the lowest recall
+KEPT_ROWS = 1 << 16
 
 
 class Tally:
-    """`wanted` and `given` index `labels`. A wanted label that the model lacks is -1, and counts as wrong."""
+    def __init__(self, labels: Array) -> None:
+        self.labels, self.rows = labels.tolist(), 0
+        self.confusion, self.sizes = np.zeros((len(labels), len(labels)), np.int64), np.zeros(len(labels), np.int64)
 
-    def __init__(self, labels: Array, wanted: Array, given: Array) -> None:
-        count, known = len(labels), wanted >= 0
-        self.labels, self.rows = labels.tolist(), len(wanted)
-        self.confusion = np.zeros((count, count), np.int32)
+    def add(self, wanted: Array, given: Array) -> Self:
+        """Both index `labels`. A wanted label that the model lacks is -1, and counts as wrong."""
+        known = wanted >= 0
         np.add.at(self.confusion, (wanted[known], given[known]), 1)
-        self.sizes, self.correct = self.confusion.sum(axis=1), int(self.confusion.trace())
-        self.present = np.flatnonzero(self.sizes)
-        self.recall = self.confusion.diagonal() / np.maximum(self.sizes, 1)
-        self.accuracy, self.baseline = self.correct / self.rows, int(self.sizes.max()) / self.rows
-        self.balanced_accuracy = float(self.recall[self.present].mean())
+        self.sizes += np.bincount(wanted[known], minlength=len(self.labels))
+        self.rows += len(wanted)
+        return self
+
+    @property
+    def correct(self) -> int:
+        return int(self.confusion.trace())
+
+    @property
+    def present(self) -> Array:
+        return np.flatnonzero(self.sizes)
+
+    @property
+    def recall(self) -> Array:
+        return np.asarray(self.confusion.diagonal() / np.maximum(self.sizes, 1))
+
+    @property
+    def accuracy(self) -> float:
+        return self.correct / self.rows
+
+    @property
+    def baseline(self) -> float:
+        return int(self.sizes.max()) / self.rows
+
+    @property
+    def balanced_accuracy(self) -> float:
+        return float(self.recall[self.present].mean())
 
     def facts(self) -> dict[str, Any]:
         facts = {name: getattr(self, name) for name in ("accuracy", "correct", "rows", "balanced_accuracy", "labels")}
-        recall = {str(self.labels[index]): float(self.recall[index]) for index in self.present}
+        recall = {
+            str(self.labels[i]): share
+            for i, share in zip(self.present, self.recall[self.present].tolist(), strict=True)
+        }
         return facts | {"majority_baseline": self.baseline, "recall": recall, "confusion": self.confusion.tolist()}
 
     def lines(self) -> dict[str, str]:
@@ -66,16 +94,36 @@ class Tally:
 
 
 class Errors:
-    """The same for a regression."""
+    """The same for a regression. `wanted` and `given` keep only evenly spread rows, for a plot."""
 
-    def __init__(self, wanted: Array, given: Array) -> None:
-        self.wanted, self.given, self.rows = wanted, given, len(wanted)
-        self.error = float(np.sqrt(np.square(wanted - given).mean()))
+    def __init__(self) -> None:
+        self.wanted: Array = np.empty(0)
+        self.given: Array = np.empty(0)
+        self.rows, self._step = 0, 1
+        self._squared = self._absolute = self._mean = self._scatter = 0.0
+
+    def add(self, wanted: Array, given: Array) -> Self:
+        before, mean, errors = self.rows, float(wanted.mean()), wanted - given
+        self.rows += len(wanted)
+        self._squared += float(np.square(errors).sum())
+        self._absolute += float(np.abs(errors).sum())
+        # Chan's update: a plain sum of squares would lose a small spread around a large mean.
+        shift = (mean - self._mean) * (len(wanted) / self.rows)
+        self._scatter += float(np.square(wanted - mean).sum()) + (mean - self._mean) * shift * before
+        self._mean += shift
+        kept = np.s_[-before % self._step :: self._step]
+        self.wanted, self.given = np.append(self.wanted, wanted[kept]), np.append(self.given, given[kept])
+        while len(self.wanted) > KEPT_ROWS:
+            self.wanted, self.given, self._step = self.wanted[::2], self.given[::2], 2 * self._step
+        return self
+
+    @property
+    def error(self) -> float:
+        return math.sqrt(self._squared / self.rows)
 
     def facts(self) -> dict[str, Any]:
-        wanted, given = self.wanted, self.given
-        facts = {"rmse": self.error, "mae": float(np.abs(wanted - given).mean()), "r2": explained_share(wanted, given)}
-        return facts | {"baseline_rmse": float(wanted.std()), "rows": self.rows}
+        facts = {"rmse": self.error, "mae": self._absolute / self.rows, "r2": r_squared(self._squared, self._scatter)}
+        return facts | {"baseline_rmse": math.sqrt(self._scatter / self.rows), "rows": self.rows}
 
     def lines(self) -> dict[str, str]:
         facts = self.facts()

@@ -1,47 +1,102 @@
+import csv
 import gzip
+import io
+import json
+import os
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import bitfinch
+from tests.cli.conftest import table_text
+from tests.cli.forms import FORMS, OTHER_COLUMNS, saved
+
+FEW_ROWS = table_text(40, 1).replace("slow\n", "fast\n", 1)  # with one that the model gets wrong
+EXPECTED = []
 
 
-def rearranged(text, change):
-    return "".join(",".join(change(line.split(","))) + "\n" for line in text.splitlines())
+def results(cli, table, path, trains):
+    """What every command makes of a file."""
+    model, found = table / "m.finch", []
+    for command in (["predict"], ["eval", "--json"], ["finetune", "-o", "t.finch"]):
+        found.append(cli(*command, model, path).out)
+    answers = cli("learn", model, path, "--profile", f"{Path(path).stem}.profile").out.splitlines()
+    with bitfinch.Learner(bitfinch.load(model), f"{Path(path).stem}.profile") as learner:
+        found += [len(answers), learner.model.to_bytes(), Path("t.finch").read_bytes()]
+    if trains:
+        cli("train", path, "-o", "n.finch", "--epochs", 1, "--hidden", 8, "--validation", 0)
+        trained = bitfinch.load("n.finch")
+        found.append(trained.scores([[1.5, "red", 0.2], [7.5, "blue", None], [4.5, "green", -1]]).tolist())
+    return found
 
 
-FORMS = {
-    "semicolons and decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
-    "tabs": lambda text: text.replace(",", "\t"),
-    "spaces after commas": lambda text: text.replace(",", ", "),
-    "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
-    "utf-16": lambda text: text.encode("utf-16"),
-    "quoted": lambda text: rearranged(text, lambda cells: [f'"{cell}"' for cell in cells]),
-    "title": lambda text: "Pump log, March\n\n" + text,
-    "empty rows": lambda text: text.replace("slow\n", "slow\n\n,,,\n"),
-    "upper case": str.upper,
-    "full-width letters": lambda text: text.replace("red", "\uff52ed"),
-    "trailing minus": lambda text: re.sub(r"-([\d.]+)", r"\1-", text),
-    "NA": lambda text: text.replace(",,", ",NA,"),
-    "no header": lambda text: text.split("\n", 1)[1],
-    "reordered and extra columns": lambda text: rearranged(text, lambda cells: [*cells[::-1], "note"]),
-    "closing separators": lambda text: text.replace("\n", ",\n"),
-    "saved index": lambda text: "".join(f"{n or ''},{line}" for n, line in enumerate(text.splitlines(True))),
-}
+@pytest.mark.parametrize("form", [*FORMS, *OTHER_COLUMNS])
+def test_a_table_as_people_save_it_gives_the_same_in_every_command(cli, table, form):
+    if not EXPECTED:
+        Path("plain.csv").write_text(FEW_ROWS)
+        EXPECTED.extend(results(cli, table, "plain.csv", True))
+    found = results(cli, table, saved((FORMS | OTHER_COLUMNS)[form], FEW_ROWS), form in FORMS)
+    assert found == EXPECTED[: len(found)] and found[3] > 0
 
 
-@pytest.mark.parametrize("form", FORMS)
-def test_a_table_as_people_save_it_gives_the_same_answers(cli, table, form):
-    content = FORMS[form]((table / "test.csv").read_text())
-    Path("d.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    for command in ("predict", "eval"):
-        assert cli(command, table / "m.finch", "d.csv").out == cli(command, table / "m.finch", table / "test.csv").out
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_standard_input_is_read(cli, table, monkeypatch, pack):
+    reading, writing = os.pipe()
+    os.write(writing, pack((table / "test.csv").read_bytes()))
+    os.close(writing)
+    with open(reading) as pipe:
+        monkeypatch.setattr("sys.stdin", pipe)
+        assert cli("predict", table / "m.finch", "-").out == cli("predict", table / "m.finch", table / "test.csv").out
 
 
-def test_gzip_is_read(cli, table):
-    Path("d.csv.gz").write_bytes(gzip.compress((table / "test.csv").read_bytes()))
-    assert cli("eval", table / "m.finch", "d.csv.gz").out == cli("eval", table / "m.finch", table / "test.csv").out
+def test_a_western_code_page_is_read_and_another_is_asked_about(cli):
+    text = "Größe,Stadt,Maß\n" + "".join(
+        f"{n % 7},{'Köln' if n % 2 else 'Genève'},{'€ß'[n % 3 > 0]}\n" for n in range(60)
+    )
+    for encoding in ("utf-8", "cp1252"):
+        Path("d.csv").write_text(text, encoding)
+        err = cli("train", "d.csv", "-o", encoding, "--epochs", 1).err
+    assert Path("utf-8").read_bytes() == Path("cp1252").read_bytes() and 'as cp1252. If "Größe,Stadt' in err
+    Path("d.csv").write_text("a,y\n" + "1,кошка\n2,собака\n" * 20, "cp1251")
+    assert "--encoding" in cli("train", "d.csv", "-o", "m", status=1).err
+    cli("train", "d.csv", "-o", "m", "--epochs", 1, "--encoding", "cp1251")
+    assert bitfinch.load("m").labels.tolist() == ["кошка", "собака"]
+
+
+def test_rows_are_printed_as_they_stand_and_read_back(cli, table):
+    path = saved(FORMS["semicolons and decimal commas"], FEW_ROWS)
+    printed = cli("predict", table / "m.finch", path, "--with-rows").out
+    cells = [
+        [row[:3] for row in csv.reader(io.StringIO(text), delimiter=mark)]
+        for text, mark in [(printed, ","), (Path(path).read_text(), ";")]
+    ]
+    assert cells[0] == cells[1]
+    Path("again.csv").write_text(printed)
+    assert json.loads(cli("eval", table / "m.finch", "again.csv", "--json").out)["accuracy"] == 1
+
+
+def test_categories_that_are_partly_numbers_are_known_in_a_file_of_one_row(cli):
+    sizes = {"0,5": "a", "1,5": "b", "2,5": "a", "none": "b"}
+    Path("d.csv").write_text("size;y\n" + "".join(f"{size};{label}\n" for size, label in sizes.items()) * 20)
+    cli("train", "d.csv", "-o", "m", "--epochs", 30)
+    for size, label in sizes.items():
+        Path("one.csv").write_text(f"size;y\nnone;\n{size};\n")
+        assert cli("predict", "m", "one.csv").out.splitlines()[2][0] == label
+
+
+@pytest.mark.parametrize("layout", ["C", "F"])
+def test_numpy_files_of_any_layout_are_read(cli, digits, digit_model, layout):
+    digit_model.save("m")
+    x = np.asarray(digits.x_test[:30], ">f8", order=layout)
+    np.save("d.npy", x)
+    np.savez_compressed("d.npz", X=x)
+    for path in ("d.npy", "d.npz"):
+        printed = [line.split(",")[0] for line in cli("predict", "m", path).out.splitlines()[1:]]
+        assert printed == digit_model.predict(digits.x_test[:30]).astype(str).tolist()
+        Path(path).write_bytes(Path(path).read_bytes()[:-40])
+        assert "damaged" in cli("predict", "m", path, status=1).err
 
 
 def test_labels_that_differ_in_spelling_alone_are_one_class(cli):

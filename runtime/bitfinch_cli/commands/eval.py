@@ -1,15 +1,16 @@
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 
 import numpy as np
 
-from bitfinch import Model
+from bitfinch import BitfinchError, Model
 from bitfinch.inputs.labels import class_numbers
 from bitfinch.inputs.targets import target_values
-from bitfinch.kernels.arrays import Array
 from bitfinch_cli import options
 from bitfinch_cli.output import note, report
 from bitfinch_cli.plotting import plot
-from bitfinch_cli.reading.data import Data, read_data
+from bitfinch_cli.reading.data import read_parts
+from bitfinch_cli.reading.dataset import Data
 from bitfinch_cli.scoring import Errors, Tally
 
 
@@ -23,10 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     options.check_plot(arguments, arguments.model, arguments.data, arguments.profile)
     model = options.load_model(arguments)
-    data = read_data(arguments, model, labelled=True, part="test")
-    with data.located():
-        tally, unfamiliarity = judged(model, data)
-    flagged = None if np.isnan(unfamiliarity[0]) else int(np.count_nonzero(unfamiliarity > 1))
+    tally, flagged = _judged(model, read_parts(arguments, model, labelled=True))
     lines = tally.lines() | (
         {} if flagged is None else {"unfamiliar": f"{flagged / tally.rows:.2%} ({flagged:,} rows)"}
     )
@@ -37,12 +35,25 @@ def run(arguments: Namespace) -> None:
         plot(tally, arguments.plot, arguments.data)
 
 
-def judged(model: Model, data: Data) -> tuple[Tally | Errors, Array]:
-    """Also each row's unfamiliarity."""
-    best, _, unfamiliarity = model.answers(data.x)
-    if model.is_regression:
-        return Errors(target_values(data.y, len(best)), model.predict(data.x)), unfamiliarity
-    wanted = class_numbers(model.labels, data.y, len(best), allow_some_unknown=True)
-    if unknown := np.count_nonzero(wanted < 0):
+def _judged(model: Model, parts: Iterator[Data]) -> tuple[Tally | Errors, int | None]:
+    """Also how many rows are unfamiliar, if the model can tell."""
+    tally = Errors() if model.is_regression else Tally(model.labels)
+    flagged, first = 0, None
+    for data in parts:
+        first = first or data.take(np.arange(1))
+        with data.located():
+            if model.is_regression:
+                given, unfamiliarity = model.estimates(data.x)
+                tally.add(target_values(data.y, len(given)), given)
+            else:
+                given, _, unfamiliarity = model.answers(data.x)
+                tally.add(class_numbers(model.labels, data.y, len(given), allow_unknown=True), given)
+        flagged += int(np.count_nonzero(unfamiliarity > 1))
+    if not (first and tally.rows):
+        raise BitfinchError("no window of the series has a label")
+    if isinstance(tally, Tally) and (unknown := tally.rows - int(tally.sizes.sum())):
+        if unknown == tally.rows:
+            with first.located():
+                class_numbers(model.labels, first.y, 1)  # says what is wrong
         note(f"{unknown:,} rows have a label that the model lacks; they count as wrong.")
-    return Tally(model.labels, wanted, best), unfamiliarity
+    return tally, None if np.isnan(unfamiliarity[0]) else flagged

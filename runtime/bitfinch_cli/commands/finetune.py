@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> None:
     tuned.save(arguments.output)
     if model.is_regression:
         values = target_values(data.y, len(answers := model.predict(data.x)))
-        before, after = (Errors(values, one).error for one in (answers, tuned.predict(data.x)))
+        before, after = (Errors().add(values, one).error for one in (answers, tuned.predict(data.x)))
         print(
             f"Saved {arguments.output}: the error on these {len(values):,} rows went from {before:.4g} to {after:.4g}"
         )

@@ -9,7 +9,8 @@ import bitfinch
 import bitfinch_converters
 from bitfinch_cli import options
 from bitfinch_cli.output import describe_layers, note, size_text
-from bitfinch_cli.reading.data import read_data, tidy_labels
+from bitfinch_cli.reading.data import read_data
+from bitfinch_cli.reading.labels import tidy_labels
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -44,7 +45,7 @@ def _shape(text: str) -> list[int]:
 def _labels(given: str) -> list[object]:
     text = Path(given).read_text("utf-8-sig") if os.path.isfile(given) or "," not in given else given
     lines = [line for line in text.splitlines() if line.strip()]
-    return list(tidy_labels(np.array(lines[0].split(",") if len(lines) == 1 else lines, object)))
+    return list(tidy_labels(lines[0].split(",") if len(lines) == 1 else lines))
 
 
 def run(arguments: Namespace) -> None:

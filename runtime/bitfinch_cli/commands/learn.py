@@ -13,6 +13,7 @@ from bitfinch.inputs.rows import Table
 from bitfinch_cli import options, requests
 from bitfinch_cli.output import note
 from bitfinch_cli.reading.data import read_data
+from bitfinch_cli.reading.dataset import FILE, LINE
 
 MAX_LINE_BYTES = 16 << 20
 
@@ -73,8 +74,8 @@ def _learn_table(learner: Learner, arguments: Namespace) -> int:
         said = (
             {"none_of_these": True} if denied else {"label": classes[wanted[index]], "new_class": arguments.new_classes}
         )
-        result, place = learner.feedback(_row(data.x, index), **said), data.place(index)
-        where = {"file" if isinstance(place, str) else "line": place}
+        result = learner.feedback(_row(data.x, index), **said)
+        where = {FILE if data.unit == FILE else LINE: data.places.item(index)}
         print(json.dumps({"ok": True} | requests.outcome(result) | where), flush=True)
         held += not result.published
     note(f"Took {len(chosen):,} of {len(wanted):,} rows as feedback; the guard held back {held:,}.")

@@ -1,30 +1,34 @@
+import logging
 import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 import bitfinch
 from bitfinch import BitfinchError, Model
 from bitfinch.inputs.rows import Table, describe_column
-from bitfinch.kernels.arrays import Array
 from bitfinch.learning.side import for_inference
 from bitfinch.training import methods
 from bitfinch.training.cluster import Cluster, ClusterError, joined
 from bitfinch.training.loop import Progress, reporter
+from bitfinch.training.picking import LOG
 from bitfinch_cli import options
 from bitfinch_cli.output import listing, note, size_text
 from bitfinch_cli.plotting import plot
 from bitfinch_cli.reading.data import read_data
-from bitfinch_cli.reading.roles import ID_NAME
+from bitfinch_cli.reading.dataset import Data
 from bitfinch_cli.scoring import Errors, Tally
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_data(parser)
     options.add_output(parser)
-    parser.add_argument("--hidden", type=_widths, nargs="+", metavar="WIDTH", help="hidden layers, as 512 or 64,64")
+    parser.add_argument(
+        "--hidden", type=options.sizes, nargs="+", metavar="WIDTH", help="hidden layers, as 512 or 64,64"
+    )
     parser.add_argument("--input-bits", type=int, metavar="BITS", help="the most bits for one number")
     parser.add_argument("--method", default="nes", help=f"one of {', '.join(methods.NAMES)} (default: nes)")
     parser.add_argument("--task", default="classification", help="classification (the default), or regression")
@@ -35,6 +39,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--seconds", type=float, help="time to train for")
     parser.add_argument("--validation", type=float, metavar="SHARE", help="of the rows, to hold out")
     parser.add_argument("--group", metavar="COLUMN", help="hold out whole groups, such as people or days")
+    for name, purpose in (
+        ("ignore", "do not learn from it"),
+        ("keep", "learn from it, even if it seems to give the label away"),
+    ):
+        parser.add_argument(
+            f"--{name}", action="append", default=[], metavar="COLUMN", help=f"{purpose}; may be repeated"
+        )
     parser.add_argument("--balance", type=float, metavar="SHARE", help="0: all rows count alike; 1: all classes do")
     parser.add_argument("--checkpoint", metavar="FILE", help="keep the run's state there, and go on from it")
     parser.add_argument("--cluster", action="store_true", help="share the work between mpirun's processes")
@@ -57,12 +68,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_seed(parser)
     options.add_threads(parser)
-
-
-def _widths(text: str) -> list[int]:
-    if not re.fullmatch(r"\d+([,x-] ?\d+)*", text):
-        raise ArgumentTypeError(f"{text!r} is not a list of widths, such as 512 or 64,64")
-    return [int(width) for width in re.findall(r"\d+", text)]
 
 
 def _box(text: str) -> list[float]:
@@ -96,13 +101,6 @@ def _train(arguments: Namespace, cluster: Cluster) -> None:
         if cluster.leads:
             _check_outputs(arguments)
         data = read_data(arguments, None, labelled=True, part="train")
-    x = data.x
-    # A row number would predict the labels of a sorted file, and of no other.
-    if isinstance(x, Table) and arguments.window is None:
-        columns = zip(x.columns, x.names or [""] * len(x.columns), strict=True)
-        x = Table(
-            [np.zeros(len(one), np.uint8) if _is_identifier(one, name) else one for one, name in columns], x.names
-        )
     printer: Callable[[Progress], object] = reporter(True, cluster.leads)
     reports: list[Progress] = []
     curve: list[tuple[float, float]] = []
@@ -116,18 +114,46 @@ def _train(arguments: Namespace, cluster: Cluster) -> None:
     names += " workers worker_examples checkpoint cluster task activation_bits convolution shifts"
     settings = {name: getattr(arguments, name) for name in names.split()}
     hidden = arguments.hidden and [width for widths in arguments.hidden for width in widths]
-    with data.located():
-        model = bitfinch.train(x, data.y, hidden, groups=data.groups, progress=report, **settings)
+    ignored = [] if data.group_column is None else [data.group_column]
+    settings |= {"ignore": _columns(arguments.ignore, data) + ignored, "keep": _columns(arguments.keep, data)}
+    with data.located(), _noting_log():
+        model = bitfinch.train(data.x, data.y, hidden, groups=data.groups, progress=report, **settings)
     if not cluster.leads:
         return
     model = model.replace(target=data.target)
     model.save(arguments.output)
-    _remark(model, x)
+    _remark(model, data.x)
     widths, last = "-".join(map(str, for_inference(model).widths)), reports[0]
     print(f"Saved {arguments.output}: {widths}, {size_text(len(model.to_bytes()))}, {last.result}")
     if arguments.plot:
-        tally = Errors(*last.answers) if model.is_regression else Tally(model.labels, *last.answers)
+        tally = (Errors() if model.is_regression else Tally(model.labels)).add(*last.answers)
         plot(tally, arguments.plot, f"{last.kind.capitalize()} rows", curve[:-1] or curve)
+
+
+@contextmanager
+def _noting_log() -> Iterator[None]:
+    def noted(record: logging.LogRecord) -> bool:
+        note(record.getMessage())
+        return False
+
+    LOG.addFilter(noted)
+    try:
+        yield
+    finally:
+        LOG.removeFilter(noted)
+
+
+def _columns(asked: list[str], data: Data) -> list[str | int]:
+    """Names, or else the file's own column numbers from 1, as `train` takes them."""
+    names, columns = getattr(data.x, "names", None) or [], list[str | int]()
+    for one in asked:
+        if not one.isdecimal() or one in names:
+            columns.append(one)
+        elif data.file_columns is None or int(one) - 1 in data.file_columns:
+            columns.append(int(one) - 1 if data.file_columns is None else data.file_columns.index(int(one) - 1))
+        else:
+            raise BitfinchError(f"column {one} is not one of the table's inputs")
+    return columns
 
 
 def _remark(model: Model, x: object) -> None:
@@ -137,11 +163,4 @@ def _remark(model: Model, x: object) -> None:
         note(f"The model takes {source}" + (f", from the channels {listing(channels)}." if channels else "."))
     elif isinstance(x, Table) and not model.encoder.used.all():
         unused = [describe_column(x.names, index) for index in np.flatnonzero(~model.encoder.used).tolist()]
-        note(f"Not used, being constant, a group, an identifier or text that hardly repeats: {listing(unused)}.")
-
-
-def _is_identifier(values: Array, name: str) -> bool:
-    if values.dtype.kind not in "uif" or len(values) < 10:
-        return False
-    named = re.search(ID_NAME, name)
-    return bool(len(np.unique(values)) == len(values) if named else len(values) >= 20 and (np.diff(values) == 1).all())
+        note(f"Not used, being constant, a group, left out or text that hardly repeats: {listing(unused)}.")

@@ -2,14 +2,18 @@
 
 import csv
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from bitfinch.inputs.cells import is_number, number, word
+from bitfinch import BitfinchError
+from bitfinch.inputs.cells import is_number, is_plain_number, number, word
+from bitfinch.inputs.encoder import MAX_COLUMNS
 from bitfinch.inputs.rows import name_key
 from bitfinch_cli.reading.spelling import is_value
+from bitfinch_cli.reading.text import MAX_LINE_CHARACTERS
 
 SEPARATORS = "\t;|, "  # on a tie the earlier wins: commas and spaces also occur inside cells
+SPARE_COLUMNS = 16  # beside a model's: for the label, an index and the like
 
 
 class Layout(NamedTuple):
@@ -17,15 +21,25 @@ class Layout(NamedTuple):
     width: int
     header: list[str] | None
     skipped_lines: int  # titles and the header
-    text_columns: set[int]  # as far as the opening lines show
+    ends_in_text: bool  # whether the last real column is no number, as far as the opening lines show
     empty_at_end: int  # nameless columns that closing separators make
+    header_line: str  # as the file spells it
+
+    def is_header(self, cells: list[str]) -> bool:
+        names = self.header
+        return bool(names and cells[-1].strip() == names[-1] and [one.strip('\ufeff" ') for one in cells] == names)
+
+
+def row_reader(lines: Iterable[str], separator: str) -> Any:
+    csv.field_size_limit(MAX_LINE_CHARACTERS)
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def split(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each row that holds anything, with the number of its last line."""
-    if separator == " ":
-        lines = [line.strip() + "\n" for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = row_reader(lines, separator)
     for cells in reader:
         if "".join(cells).strip():
             yield reader.line_num, cells
@@ -36,6 +50,8 @@ def find_layout(lines: Sequence[str], header: bool | None, known_names: Collecti
     hint_lines = int(lines[0].lower().startswith("sep="))  # which Excel reads
     lines = ["\n" if line.lower().startswith("sep=") else line for line in lines]
     separator, rows, width = _best_split(lines)
+    if width > MAX_COLUMNS + SPARE_COLUMNS:
+        raise BitfinchError(f"the table has {width:,} columns; a model reads {MAX_COLUMNS:,} at most")
     known = {name_key(name) for name in known_names}
 
     def is_header(index: int) -> bool:
@@ -43,7 +59,7 @@ def find_layout(lines: Sequence[str], header: bool | None, known_names: Collecti
         return _is_header(rows[index][1], body, known, all_text) if header is None else header
 
     # Titles are short or mostly empty. Above data with no header, only a lone text can be told from a faulty row.
-    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in rows]
+    filled = [len(cells) - list(map(str.strip, cells)).count("") for _, cells in rows]
     full = [
         len(cells) == width and count >= min(2, width) and count > max(filled) / 2
         for (_, cells), count in zip(rows, filled, strict=True)
@@ -53,11 +69,16 @@ def find_layout(lines: Sequence[str], header: bool | None, known_names: Collecti
         first = next(i for i, (_, cells) in enumerate(rows) if i == first or len(cells) > 1 or is_value(cells[0]))
     names = [name.strip() for name in rows[first][1]] if len(rows[first][1]) == width and is_header(first) else None
     start = first + (names is not None)
-    text = {i for _, cells in rows[start:] for i, cell in enumerate(cells[:width]) if not _is_plain_number(cell)}
-    used = max((i for _, cells in rows[first:] for i, cell in enumerate(cells[:width]) if cell.strip()), default=0)
+    used = max((_last_filled(cells[:width]) for _, cells in rows[first:]), default=0)
     # With no header, the last of few rows' cells may simply be missing.
     empty_at_end = width - 1 - used if names or len(rows) > 8 else 0
-    return Layout(separator, width, names, rows[start - 1][0] if start else hint_lines, text, empty_at_end)
+    ends_in_text = not all(is_plain_number(one) for _, cells in rows[start:] for one in cells[used : used + 1])
+    skipped = rows[start - 1][0] if start else hint_lines
+    return Layout(separator, width, names, skipped, ends_in_text, empty_at_end, lines[skipped - 1] if names else "")
+
+
+def _last_filled(cells: list[str]) -> int:
+    return next((index for index in reversed(range(len(cells))) if cells[index].strip()), 0)
 
 
 def _best_split(lines: Sequence[str]) -> tuple[str, list[tuple[int, list[str]]], int]:
@@ -76,18 +97,10 @@ def _best_split(lines: Sequence[str]) -> tuple[str, list[tuple[int, list[str]]],
     return max(marked or choices, key=lambda choice: choice[0])[1:]
 
 
-def _is_plain_number(cell: str) -> bool:
-    try:
-        float(cell)
-    except ValueError:
-        return False
-    return True
-
-
 def _is_header(first: list[str], body: list[list[str]], known: set[str], all_text: bool) -> bool:
-    worded = [not is_value(cell) for cell in first]
-    if 2 * len(known.intersection(name_key(cell) for cell in first if not is_number(cell))) > len(known):
+    if known and 2 * len(known.intersection(name_key(cell) for cell in first if not is_number(cell))) > len(known):
         return True
+    worded = [not is_value(cell) for cell in first]
     counted = [cell.strip() for cell, is_word in zip(first, worded, strict=True) if cell.strip() and not is_word]
     if len(counted) > 2 and counted == [str(number) for number in range(len(counted))]:
         return True  # how pandas names the columns of an array

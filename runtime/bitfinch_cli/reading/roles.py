@@ -9,13 +9,13 @@ import numpy as np
 
 from bitfinch import BitfinchError, Model
 from bitfinch.inputs.cells import word
-from bitfinch.inputs.rows import describe_column, find_columns
+from bitfinch.inputs.rows import ID_NAME, describe_column, find_columns
 from bitfinch.kernels.arrays import Array
 from bitfinch_cli.output import listing
 from bitfinch_cli.reading.layout import Layout
 from bitfinch_cli.reading.spelling import is_value
 
-ID_NAME = r"(?i:(^|[\W_])(id|uuid|ref|reference)$|^index$)|[a-z]I[dD]$"
+COMPARED_ROWS = 1000
 _LABEL_NAME = r"(?i)label|class|target|categor|state|status|condition|activity|health|kind|type|^y$"
 
 
@@ -23,14 +23,6 @@ class Roles(NamedTuple):
     target: int | None
     group: int | None
     identifiers: list[int]  # that might be
-
-    def verbatim(self, is_regression: bool) -> set[int]:
-        """The columns whose spelling matters even where it is a number."""
-        return {
-            column
-            for column in (None if is_regression else self.target, self.group, *self.identifiers)
-            if column is not None
-        }
 
 
 def input_names(model: Model | None) -> list[str]:
@@ -93,7 +85,7 @@ def _trained_target(layout: Layout, real: list[int], model: Model, needed: bool)
         return spare[0] if needed else None
     columns = getattr(encoder.source, "channels", encoder.columns)
     if encoder.source:  # a series may have time stamps first
-        has_label = len(real) > columns and (needed or len(real) > columns + 1 or real[-1] in layout.text_columns)
+        has_label = len(real) > columns and (needed or len(real) > columns + 1 or layout.ends_in_text)
         columns = len(real) - 1 if has_label else len(real)
     if len(real) == columns + 1:
         return real[trained.position if trained and not encoder.source else -1]
@@ -102,24 +94,24 @@ def _trained_target(layout: Layout, real: list[int], model: Model, needed: bool)
     return None
 
 
-def pick_identifier(columns: list[Array], layout: Layout, candidates: list[int], asked: bool) -> int | None:
-    """One that is named so, or that is different in each row and no measurement."""
+def pick_identifier(columns: dict[int, Array], layout: Layout, candidates: list[int], asked: str | None) -> list[int]:
+    """One that is named so, or that is no measurement and is different in each of the first rows; or none."""
     for column in candidates:
-        cells = columns[column].tolist()
+        cells = columns[column][:COMPARED_ROWS].tolist()
         named = layout.header and re.search(ID_NAME, layout.header[column])
         if asked or named or (1 < len(cells) == len(set(cells)) and not any(map(_is_fraction, cells[:20]))):
-            return column
-    return None
+            return [column]
+    return []
 
 
 def _is_fraction(cell: str) -> bool:
     return bool(re.search(r"\d[.,]\d*[1-9]", cell)) and is_value(cell)
 
 
-def check_is_label(cells: Array, layout: Layout, column: int, is_series: bool) -> None:
-    """The last column is taken for the labels unasked, so it must look like some."""
-    seen = Counter(cells.tolist())
-    rows, values = len(cells), [cell for cell in list(seen)[:200] if is_value(cell)]
+def check_is_label(cells: list[str], which: Array, layout: Layout, column: int, is_series: bool) -> None:
+    """The last column is taken for the labels unasked, so it must look like some. `which` indexes `cells`."""
+    seen = Counter({cell: times for cell, times in zip(cells, np.bincount(which).tolist(), strict=False) if times})
+    rows, values = len(which), [cell for cell in list(seen)[:200] if is_value(cell)]
     numeric, once = len(values) > 0.9 * min(len(seen), 200), sum(times == 1 for times in seen.values())
     named = not layout.header or re.search(_LABEL_NAME, layout.header[column])
     reasons = {
@@ -135,7 +127,7 @@ def check_is_label(cells: Array, layout: Layout, column: int, is_series: bool) -
         and not (layout.header and named)
         and not _counts_classes(seen),
         "has many values that occur once": len(seen) > 20 and once > len(seen) / 2 and not (layout.header and named),
-        "changes from sample to sample": is_series and np.count_nonzero(cells[1:] != cells[:-1]) > rows / 8,
+        "changes from sample to sample": is_series and np.count_nonzero(np.diff(which)) > rows / 8,
         "is the same in all rows": len(seen) == 1 and not named,
     }
     for reason in [reason for reason, holds in reasons.items() if holds][:1]:

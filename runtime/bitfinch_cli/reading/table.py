@@ -1,140 +1,140 @@
-"""A text table as columns: numbers where a column is plainly numeric, else its cells' text."""
+"""A text table as columns, a part at a time or whole."""
 
-import io
 import itertools
-import json
-import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, NamedTuple, TextIO
+import os
+from argparse import Namespace
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple, TextIO
 
 import numpy as np
 
 from bitfinch import BitfinchError
-from bitfinch.inputs.encoder import MAX_COLUMNS
 from bitfinch.kernels.arrays import Array
-from bitfinch_cli.output import FORMULA_SIGNS
-from bitfinch_cli.reading.layout import Layout, find_layout, split
+from bitfinch_cli.reading import limits
+from bitfinch_cli.reading.layout import find_layout
+from bitfinch_cli.reading.splitting import Rows, Words, split_rows
+from bitfinch_cli.reading.text import read_line
+from bitfinch_cli.reading.values import Interpreter, Values, Wanted
 
-BLOCK_CHARACTERS = 1 << 20
-MAX_LINE_CHARACTERS = 1 << 24
-LAYOUT_LINES, LAYOUT_CHARACTERS = 60, 1 << 16
+BLOCK_CHARACTERS = 1 << 18  # its arrays stay in cache
+PART_ROWS, PART_TEXT_BYTES = 1 << 16, 1 << 23
+LEAST_LINES, LAYOUT_LINES, LAYOUT_CHARACTERS, MOST_LAYOUT_CHARACTERS = 8, 60, 1 << 16, 1 << 22
 
 
-class TextTable(NamedTuple):
-    columns: list[Array]
+class Columns(NamedTuple):
+    values: dict[int, Array]  # numbers, or else objects that are numbers or words
+    verbatim: dict[int, Words]
     lines: Array  # where each row stands in the file
-    layout: Layout
 
 
-def open_text(path: str, encoding: str | None) -> TextIO:
-    source: Any
-    if path.lower().endswith(".gz"):
-        import gzip
+class TextTable:
+    def __init__(self, file: TextIO, arguments: Namespace, known: Collection[str], all_text: bool) -> None:
+        """`known` are a model's columns, and `all_text` says that it has no numeric ones."""
+        self._file, self._arguments, opening = file, arguments, _opening(file)
+        if not any(line.strip() for line in opening):
+            raise BitfinchError("the file is empty")
+        if "\0" in opening[0] or opening[0].startswith("PK\3\4"):
+            raise BitfinchError("this is not a text table; save it as CSV")
+        self.layout = find_layout(opening, arguments.header, known, all_text)
+        self._unread = opening[self.layout.skipped_lines :]
 
-        source = gzip.GzipFile(path)
-    else:
-        source = io.FileIO(sys.stdin.fileno() if path == "-" else path, closefd=path != "-")
-    raw = io.BufferedReader(source)
-    return io.TextIOWrapper(raw, encoding or json.detect_encoding(raw.peek(4)[:4]))
+    def whole(self, wanted: Wanted) -> Columns:
+        path = self._arguments.data
+        size = os.path.getsize(path) if path != "-" and os.path.isfile(path) else 0
+        limits.check_size(0, size)
+        parts = list(self._parts(wanted, self._limited(self._blocks(), size)))
+        values = {column: _joined([part.values.pop(column) for part in parts]) for column in list(parts[0].values)}
+        verbatim = {column: Words.joined([part.verbatim[column] for part in parts]) for column in parts[0].verbatim}
+        return Columns(values, verbatim, _joined([part.lines for part in parts]))
 
+    def parts(self, wanted: Wanted) -> Iterator[Columns]:
+        return self._parts(wanted, self._blocks())
 
-def read_table(
-    file: TextIO, header: bool | None, known: Collection[str], all_text: bool, keep_text: Callable[[Layout], set[int]]
-) -> TextTable:
-    """`keep_text` picks the columns whose spelling matters even where it is a number."""
-    blocks = _blocks(file)
-    lines = next(blocks, [])
-    if not any(line.strip() for line in lines):
-        raise BitfinchError("the file is empty")
-    if "\0" in lines[0]:
-        raise BitfinchError("this is not a text table; save it as CSV")
-    opening = lines[: max(8, min(LAYOUT_LINES, LAYOUT_CHARACTERS // max(map(len, lines[:LAYOUT_LINES]))))]
-    layout = find_layout(opening, header, known, all_text)
-    if layout.width > MAX_COLUMNS:
-        raise BitfinchError(f"the table has {layout.width:,} columns; the limit is {MAX_COLUMNS:,}")
-    verbatim = keep_text(layout)
+    def _blocks(self) -> Iterator[Rows]:
+        file, before, unread = self._file, self.layout.skipped_lines, "".join(self._unread)
+        more = iter(lambda: read_line(file), "")
+        while text := unread + file.read(BLOCK_CHARACTERS) + read_line(file):
+            rows = split_rows(text if text.endswith("\n") else text + "\n", more, self.layout, before)
+            before, unread = rows.last_line, ""
+            yield rows
 
-    pieces, numbers, before = [], [], layout.skipped_lines
-    for block in itertools.chain([lines[before:]], blocks):
-        if block:
-            columns, where = _parse_quickly(block, layout, verbatim) or _parse(block, layout, verbatim, before)
-            pieces.append(columns)
-            numbers.append(where + before)
-            before += len(block)
-    if not sum(map(len, numbers)):
-        raise BitfinchError("the data set is empty: there are no rows below the header")
-    return TextTable([np.concatenate(parts) for parts in zip(*pieces, strict=True)], np.concatenate(numbers), layout)
+    def _limited(self, blocks: Iterator[Rows], size_on_disk: int) -> Iterator[Rows]:
+        count = size = 0
+        for rows in blocks:
+            count, size = count + len(rows.lines), size + rows.characters
+            limits.check_size(count, size, size_on_disk)
+            yield rows
 
-
-def _blocks(file: TextIO) -> Iterator[list[str]]:
-    """Whole lines, never cut inside a quoted cell."""
-    while text := file.read(BLOCK_CHARACTERS):
-        lines = list(io.StringIO(text + file.readline(MAX_LINE_CHARACTERS)))
-        if len(lines[-1]) >= MAX_LINE_CHARACTERS:
-            raise BitfinchError(f"a line is longer than {MAX_LINE_CHARACTERS:,} characters")
-        open_quote = "".join(lines).count('"') % 2
-        while open_quote and (line := file.readline(MAX_LINE_CHARACTERS)):
-            lines.append(line)
-            open_quote ^= line.count('"') % 2
-        yield lines
-
-
-def _parse_quickly(lines: list[str], layout: Layout, verbatim: set[int]) -> tuple[list[Array], Array] | None:
-    """numpy's parser takes the usual block, in which every line is a row and every numeric cell a number."""
-    is_text = [index in layout.text_columns or index in verbatim for index in range(layout.width)]
-    if all(is_text) or not lines[0].strip():
-        return None
-    types = [(str(index), object if text else float) for index, text in enumerate(is_text)]
-    try:
-        rows = np.loadtxt(
-            lines, types, comments=None, delimiter=layout.separator.strip(" ") or None, quotechar='"', ndmin=1
-        )
-    except ValueError:
-        return None
-    if len(rows) != len(lines) or any(f'{layout.separator} "' in line for line in lines):  # numpy keeps such quotes
-        return None
-    columns = [
-        _as_column(rows[name].tolist(), index in verbatim) if kind is object else _shrunk(rows[name])
-        for index, (name, kind) in enumerate(types)
-    ]
-    return columns, np.arange(1, len(lines) + 1, dtype=np.uint32)
+    def _parts(self, wanted: Wanted, blocks: Iterator[Rows]) -> Iterator[Columns]:
+        interpreter = Interpreter(self.layout, wanted, self._arguments.decimal, self._arguments.dates)
+        held: list[Values] = []
+        count = size = 0
+        for rows, values in _settled((rows for rows in blocks if len(rows.lines)), interpreter):
+            if count >= PART_ROWS or count * len(interpreter.columns) >= limits.PART_VALUES or size >= PART_TEXT_BYTES:
+                part, held, count, size = _as_columns(held, interpreter.columns), [], 0, 0
+                yield part
+            held.append(values)
+            count, size = count + len(rows.lines), size + rows.characters
+        if not held:
+            raise BitfinchError("the data set is empty: there are no rows below the header")
+        yield _as_columns(held, interpreter.columns)
 
 
-def _parse(lines: list[str], layout: Layout, verbatim: set[int], before: int) -> tuple[list[Array], Array]:
-    rows, where = [], []
-    for line, cells in split(lines, layout.separator):
-        if len(cells) != layout.width:
-            if cells[0].startswith("#"):
-                continue
-            if len(cells) < layout.width or "".join(cells[layout.width :]).strip():
-                raise BitfinchError(
-                    f"line {before + line} has {len(cells)} cells, but the table has {layout.width} columns"
-                )
-        if cells != layout.header:  # files joined end to end repeat it
-            rows.append(cells[: layout.width])
-            where.append(line)
-    cells_by_column = zip(*rows, strict=True) if rows else [()] * layout.width
-    return [_as_column(cells, index in verbatim) for index, cells in enumerate(cells_by_column)], np.array(
-        where, np.uint32
-    )
+def _opening(file: TextIO) -> list[str]:
+    lines: list[str] = []
+    count = size = 0
+    while count < LAYOUT_LINES and size < (MOST_LAYOUT_CHARACTERS if count < LEAST_LINES else LAYOUT_CHARACTERS):
+        if not (line := read_line(file)):
+            break
+        lines.append(line)
+        count, size = count + bool(line.strip()), size + max(len(line), 64)
+    return lines
 
 
-def _as_column(cells: Sequence[str], verbatim: bool) -> Array:
-    joined = "".join(cells)
-    if not verbatim and "_" not in joined:  # float() would read 2024_01 as one number
-        try:
-            return _shrunk(np.array([float(cell) if cell else np.nan for cell in cells]))
-        except ValueError:
-            pass
-    if "'" in joined:  # the mark that keeps a spreadsheet from running a cell
-        cells = [cell[1:] if cell[:1] == "'" and cell[1:].lstrip()[:1] in FORMULA_SIGNS else cell for cell in cells]
-    return np.array(list(map(sys.intern, cells)), object)  # equal cells share memory
+def _settled(blocks: Iterator[Rows], interpreter: Interpreter) -> Iterator[tuple[Rows, Values]]:
+    """Rows that can be read in two ways wait, with all that follow, for a cell that says which."""
+    for rows in blocks:
+        values = interpreter.read(rows)
+        if not interpreter.is_in_doubt:
+            yield rows, values
+            continue
+        from bitfinch_cli.reading.spool import Spool
+
+        with Spool[Rows]() as waiting:
+            for later in itertools.chain([rows], blocks):
+                waiting.append(later)
+                interpreter.read(later)
+                if not interpreter.is_in_doubt:
+                    break
+            interpreter.close()
+            yield from ((later, interpreter.read(later)) for later in waiting.replay())
 
 
-def _shrunk(values: Array) -> Array:
-    """Most columns of a large table fit a smaller type exactly."""
-    with np.errstate(all="ignore"):
-        return next(
-            (small for kind in (np.uint8, np.float32) if ((small := values.astype(kind)) == values).all()),
-            values.copy(),
-        )
+def _joined(pieces: Sequence[Array]) -> Array:
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+
+def _as_columns(blocks: list[Values], columns: Array) -> Columns:
+    values = dict(zip(columns.tolist(), _shrunk(_joined([block.numbers for block in blocks])), strict=True))
+    for column in {column for block in blocks for column in block.worded}:
+        place = np.searchsorted(columns, column)
+        values[column] = _joined([block.worded.get(column, block.numbers[:, place]) for block in blocks])
+    verbatim = {column: Words.joined([block.verbatim[column] for block in blocks]) for column in blocks[0].verbatim}
+    return Columns(values, verbatim, _joined([block.lines for block in blocks]))
+
+
+def _shrunk(numbers: Array) -> list[Array]:
+    """The columns. Most of a large table's fit a smaller type exactly."""
+    columns: dict[int, Array] = {}
+    left = np.arange(numbers.shape[1])
+    for kind in (np.uint8, np.float32, np.float64):
+        with np.errstate(all="ignore"):
+            opening = numbers[:32, left]
+            tried = left if kind is np.float64 else left[(opening.astype(kind) == opening).all(axis=0)]
+            exact = numbers.T[tried]
+            small = exact.astype(kind, copy=False)
+        if kind is not np.float64 and not (fits := (small == exact).all(axis=1)).all():
+            tried, small = tried[fits], small[fits]
+        columns |= zip(tried.tolist(), small, strict=True)
+        left = np.setdiff1d(left, tried, assume_unique=True)
+    return [columns[place] for place in range(len(columns))]
