@@ -71,13 +71,21 @@ def convolution(builder: Builder, node: Node, inputs: list[Any]) -> Value:
     return _channels_first(result if bias is None else builder.apply(np.add, result, bias), value.ndim)
 
 
+def _sizes(weights: Array) -> tuple[Array, bool]:
+    """Each neuron's median size of weight, and whether all its weights have that."""
+    magnitudes = abs(weights)
+    ends = np.array([magnitudes.min(axis=1), magnitudes.max(axis=1)], np.float64)
+    sizes = ends[0] if np.array_equal(ends[0], ends[1]) else np.median(magnitudes.astype(np.float64), axis=1)
+    return sizes, np.allclose(ends, sizes, rtol=1e-4, atol=0)
+
+
 def _linear(
     builder: Builder, value: Value, weights: Array, window: Window | None, groups: int, fill: float = 0.0
 ) -> Value:
     """Weights are 1-bit if all of a neuron's have one size. They have a row for each neuron, channels last."""
-    weights = weights.reshape(len(weights), -1).astype(np.float64)
-    sizes, (neurons, inputs) = np.median(abs(weights), axis=1), weights.shape
-    is_binary = np.allclose(abs(weights), sizes[:, None], rtol=1e-4, atol=0)
+    weights = weights.reshape(len(weights), -1)
+    weights = weights.astype(np.promote_types(weights.dtype, np.float32), copy=False)
+    (sizes, is_binary), (neurons, inputs) = _sizes(weights), weights.shape
     source, scale, bias = builder.settled(value)
     tensor, is_padded = builder.tensors[source.tensor], bool(window and window.is_padded)
     fills, unit = (fill - bias) / np.where(scale == 0, 1, scale), float(abs(scale[0]))
@@ -90,9 +98,10 @@ def _linear(
             by_group = np.broadcast_to(values, tensor.shape[2]).reshape(groups, -1)
             return np.tile(by_group.repeat(neurons // groups, axis=0), inputs // by_group.shape[1])
 
-        shift = (np.sign(weights) * for_each_weight(bias)).sum(axis=1) * sizes
+        if bias.any():
+            shift = (np.sign(weights, dtype=np.float64) * for_each_weight(bias)).sum(axis=1) * sizes
         weights, sizes, fill = (
-            weights * np.sign(for_each_weight(scale)),
+            weights * for_each_weight(np.sign(scale).astype(np.int8)),
             sizes * unit,
             float(fills[0]) if is_padded else 0.0,
         )

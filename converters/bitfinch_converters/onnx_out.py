@@ -147,7 +147,7 @@ def _operation(node: _Graph, operation: Operation, names: list[str], source: Ten
             weights: Any = operation.unpacked()
             weights = weights.reshape(-1, *weights.shape[2:]).transpose(0, 3, 1, 2) if window else weights[0, :, 0, 0].T
             if operation.is_binary:
-                weights = node("Cast", np.where(weights, 1, -1).astype(np.int8), to=TensorProto.FLOAT)
+                weights = node("Cast", weights.view(np.int8) * np.int8(2) - np.int8(1), to=TensorProto.FLOAT)
             if window is None:
                 return node("MatMul", node("Flatten", x) if source.size > source.shape[2] else x, weights)
             return windowed(

@@ -82,7 +82,7 @@ INLINE void add_tabled(const bf_step *step, const float *const *tables, size_t r
 #define IS_TABLED(step) ((step)->plane_bytes != 0)
 #else
 enum { TABLE_SPREAD = 1 };
-#define IS_TABLED(step) 0
+#define IS_TABLED(step) ((void)(step), 0)
 #define make_tables(...)
 #define add_tabled add_signed
 #endif

@@ -17,6 +17,7 @@ DOUBT = 0.8  # of the usual lead of the best score
 TAUGHT_SLACK, TAUGHT_SHARE = np.array([0.4, 0.12, 0.35, 0.4]), 0.06
 DENIED_RADIUS = 0.7  # of the distance to a typical known row
 MOST_DENIED = 1024
+SHAPED_VALUES = 1 << 17  # at once, over all classes
 
 
 class Clusters:
@@ -32,9 +33,13 @@ class Clusters:
 
     def measure(self, bits: Array) -> tuple[Array, Array]:
         """The least distance, in units of its cluster's own; and how many bits differ from a row of that cluster."""
-        differing = self._mismatches.scores(bits).reshape(len(bits), 4, len(self._variances)).sum(axis=1)
+        count, planes = len(self._variances), self._mismatches.scores(bits)
+        differing = planes[:, :count] + planes[:, count : 2 * count]  # numpy's sum is slow on a short axis
+        differing += planes[:, 2 * count : 3 * count]
+        differing += planes[:, 3 * count :]
         ratios = (differing - self._variances + self._floor) / (self._variances + self._floor)
-        return np.log(ratios.min(axis=1)), differing[np.arange(len(bits)), ratios.argmin(axis=1)]
+        nearest = ratios.argmin(axis=1) + np.arange(0, ratios.size, count)
+        return np.log(ratios.take(nearest)), differing.take(nearest)
 
 
 class Ranges(NamedTuple):
@@ -51,7 +56,7 @@ class Ranges(NamedTuple):
 
 
 class Shape(NamedTuple):
-    """One class's numbers, on a logarithmic scale."""
+    """One class's numbers, on a logarithmic scale. With a first axis more, those of several classes."""
 
     mean: Array
     deviation: Array
@@ -60,12 +65,15 @@ class Shape(NamedTuple):
 
     def measure(self, scaled: Array) -> Array:
         """Fourth powers, so that a few odd columns are not lost among hundreds of ordinary ones."""
-        standard = np.nan_to_num((scaled - self.mean) / self.deviation, copy=False)
-        rest = (
-            standard - np.einsum("ra,ac->rc", np.einsum("rc,ac->ra", standard, self.axes), self.axes)
-        ) / self.rest_deviation
-        powers = (np.einsum("rc,rc->r", squares, squares) for squares in (standard * standard, rest * rest))
-        return np.asarray(sum(np.log(total / len(self.mean) + 0.3) for total in powers) / 4)
+        by_column = np.ascontiguousarray(scaled.T)  # numpy is slow on short rows
+        standard = by_column - self.mean[..., None]
+        standard /= self.deviation[..., None]
+        np.copyto(standard, 0, where=np.isnan(by_column))
+        rest = self.axes.swapaxes(-1, -2) @ (self.axes @ standard)
+        rest -= standard
+        rest /= self.rest_deviation[..., None]
+        own, left = (np.square(np.square(part, out=part), out=part).sum(axis=-2) for part in (standard, rest))
+        return np.asarray((np.log(own / len(by_column) + 0.3) + np.log(left / len(by_column) + 0.3)) / 4)
 
 
 def logarithmic(values: Array, units: Array) -> Array:
@@ -108,19 +116,23 @@ class Familiarity:
         return float(self.limits[-1])
 
     @cached_property
-    def _shapes(self) -> list[Shape]:
-        return [Shape(stored[0], stored[1], stored[2], stored[3:]) for stored in self.shapes.astype(np.float32)]
+    def _shapes(self) -> Shape:
+        stored = self.shapes.astype(np.float32)
+        return Shape(stored[:, 0], stored[:, 1], stored[:, 2], stored[:, 3:])
 
     def parts(self, values: Array, distances: Array) -> Array:
         """(rows, 4), for rows as the kernel reads them."""
         values = values.reshape(len(values), -1)
         values = values[:, self.columns] if self.ranges.shape[1] == len(self.columns) else values
-        parts = np.zeros((len(values), 4))
+        parts = np.zeros((len(values), 4), order="F")
         parts[:, DISTANCE], parts[:, EXCESS:] = distances, Ranges(*self.ranges).measure(values).T
-        if self._shapes:
-            scaled = logarithmic(values, self.units).clip(-1e3, 1e3)
-            each = [shape.measure(scaled) - limit for shape, limit in zip(self._shapes, self.shape_limits, strict=True)]
-            parts[:, SHAPE] = np.min(each, axis=0)
+        if len(self.shapes):
+            scaled, limits = logarithmic(values, self.units).clip(-1e3, 1e3), self.shape_limits[:, None]
+            step = max(1, SHAPED_VALUES // self._shapes.mean.size)
+            for start in range(0, len(scaled), step):
+                parts[start : start + step, SHAPE] = (self._shapes.measure(scaled[start : start + step]) - limits).min(
+                    axis=0
+                )
         return parts
 
     def total(self, parts: Array, scores: Array) -> Array:
@@ -177,5 +189,7 @@ def leads(scores: Array) -> Array:
     """Of each row's best score over the next."""
     if scores.shape[1] < 2:
         return np.full(len(scores), np.inf)
+    if scores.shape[1] == 2:
+        return np.asarray(np.abs(scores[:, 0] - scores[:, 1]))
     top = np.partition(scores, -2, axis=1)
     return np.asarray(top[:, -1] - top[:, -2])

@@ -168,7 +168,7 @@ class Model:
 
     def answer_values(self, values: Array) -> Array:
         """(rows, 3) for rows as the kernel reads them: the best index or a regression's value, and the other two."""
-        answers, learning = np.full((len(values), 3), np.nan), self.learning
+        answers, learning = np.full((len(values), 3), np.nan, order="F"), self.learning
         step = max(1, ANSWERED_VALUES // max(len(self.labels), self.encoder.inputs // 4, 32))
         for part in (slice(start, start + step) for start in range(0, len(values), step)):
             if learning and (known := learning.familiarity):
@@ -176,13 +176,15 @@ class Model:
                 scores = self._on_chain_bits.scores(bits) if self._on_chain_bits else self.network.scores(values[part])
                 distances, typical = learning.distances(bits, self.encoder.buckets(values[part]))
                 odd = np.exp(np.minimum(known.judge(known.parts(values[part], distances), scores), 60))
-                denied = known.denial(bits, typical, self.chain.widths[0]).max(axis=1, initial=0)
-                answers[part, 2] = np.where(denied > 1, np.maximum(odd, denied), odd)
+                if known.denied is not None:
+                    denied = known.denial(bits, typical, self.chain.widths[0]).max(axis=1, initial=0)
+                    odd = np.where(denied > 1, np.maximum(odd, denied), odd)
+                answers[part, 2] = odd
             else:
                 scores = self.network.scores(values[part])
             best = scores.argmax(axis=1)
             answers[part, 0] = scores[:, 0] if self.is_regression else best
-            answers[part, 1] = self._into_probabilities(scores)[np.arange(len(best)), best]
+            answers[part, 1] = self._into_probabilities(scores).take(best + np.arange(0, scores.size, scores.shape[1]))
         return answers
 
     @cached_property
