@@ -102,7 +102,9 @@ class _Writer:
         kind = _TYPES[values.dtype.name]
         if values.dtype.kind == "f":
             return self.declare(kind, [_number(value, "f" * (kind == "float")) for value in values.ravel().tolist()])
-        return self.declare(kind, [f"{value:#x}u" if kind == "uint32_t" else str(value) for value in values.flat])
+        return self.declare(
+            kind, [f"{value:#x}u" if kind == "uint32_t" else str(value) for value in values.ravel().tolist()]
+        )
 
     def each(self, values: Array) -> str:
         """The parameter of value number i."""

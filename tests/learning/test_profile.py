@@ -29,6 +29,26 @@ def on_disk(path):
     return b"".join(file.read_bytes() for file in sorted(path.parent.glob(f"{path.name}*")))
 
 
+def test_going_back_in_memory_equals_a_replay_of_the_log(digit_model, hand, learner, path, frequent_snapshots):
+    def replayed():
+        with Learner(digit_model, path.with_name(f"{time.time_ns()}")) as other:
+            for one in learner:
+                said = {"wrong": one.wrong, "new_class": one.new_class, "none_of_these": one.none_of_these}
+                other.feedback(one.row, one.label, **said)
+            return other.model.to_bytes(private=True)
+
+    teach(learner, hand, range(3))
+    learner.feedback(hand.x[3], none_of_these=True)
+    learner.feedback(hand.x[4], 10, new_class=True)
+    teach(learner, hand, [5, 6])
+    for change in (learner.undo, lambda: learner.forget(5), lambda: learner.relabel(4, 2), lambda: learner.undo(2)):
+        journal = learner._journal
+        change()
+        assert learner._journal is journal  # or it came from the disk, and this would test nothing
+        learner.feedback(hand.x[7], wrong=1)
+        assert learner.model.to_bytes(private=True) == replayed()
+
+
 @pytest.mark.parametrize("count", [3, 12])
 @pytest.mark.parametrize("practise", [False, True])
 def test_reopening_gives_the_same_model_and_learns_on_alike(

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from bitfinch.errors import BitfinchError, CellError
 from bitfinch.inputs.encoder import Encoder
 from bitfinch.inputs.rows import as_array
+from bitfinch.kernels.arrays import Array
+from bitfinch.model.model import Model
 
 T = TypeVar("T")
 
@@ -63,6 +66,16 @@ def _plain_cell(value: Any) -> Any:
     if isinstance(value, np.floating):
         return float(value)
     return value.item() if isinstance(value, np.integer | np.bool_) else str(value)
+
+
+def checked_values(model: Model, row: Any) -> Array:
+    """One example as the kernel reads it, once the kernel has taken it."""
+
+    def accepted(values: Array) -> Array:
+        model.network.best(values)
+        return values.reshape(len(values), model.encoder.inputs)
+
+    return on_row(partial(model.encoder.apply, accepted), row)
 
 
 def on_row(function: Callable[[Any], T], row: Any) -> T:

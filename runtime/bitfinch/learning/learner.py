@@ -12,7 +12,7 @@ from bitfinch.errors import BitfinchError, positive_seconds, whole_number
 from bitfinch.files import FilePath
 from bitfinch.inputs.labels import find_labels, unknown_label, with_class
 from bitfinch.kernels.arrays import Array
-from bitfinch.learning.feedback import Feedback, on_row, plain_row
+from bitfinch.learning.feedback import Feedback, checked_values, plain_row
 from bitfinch.learning.journal import Journal
 from bitfinch.learning.personal import check_base, identity
 from bitfinch.learning.profile import Profile
@@ -71,7 +71,7 @@ class Learner:
         if none_of_these:
             self.base.check_knows_usual()
         row = plain_row(row, self.base.encoder)
-        on_row(self.base.scores, row)
+        values = checked_values(self.base, row)
         with self._turn() as journal:
             named = wrong if label is None else label
             named, is_new = (None, False) if none_of_these else self._resolve(journal, named, new_class)
@@ -80,7 +80,7 @@ class Learner:
             with self._changing():
                 if journal.practised:
                     journal.save()
-                result = self._profile.put(journal.learn(given))
+                result = self._profile.put(journal.learn(given, values))
                 journal.last_id = result.id
         self._snapshot(SNAPSHOT_EVERY)
         return result
@@ -170,13 +170,16 @@ class Learner:
                     if self._journal is None or self._journal.revision != profile.revision:
                         check_base(profile, self._identity)
                         self._journal = Journal(self.base, profile, writable=writing)
+                    elif self._journal.is_behind:
+                        with self._changing():
+                            self._journal.catch_up(writing)
                     yield self._journal
                     ended = True
             except BaseException:
                 if ended:  # the commit failed, so the state is ahead of the disk
                     self._journal = None
                 raise
-            if self._journal and not self._journal.practised:
+            if self._journal and not (self._journal.practised or self._journal.is_behind):
                 self._model, self._count = self._journal.model, self._journal.count
 
     @contextmanager
@@ -220,24 +223,27 @@ class Learner:
         return found
 
     def _forget_since(self, id: int) -> None:
-        self._journal = None
+        journal, self._journal = self._journal, None
         self._profile.drop_states(id)
+        self._journal = journal if journal and journal.rewind(id) else None
 
     def _erase_and_replay(self) -> None:
+        from_disk = self._journal is None
         try:
             with self._lock:
                 self._profile.erase()
         finally:
             with self._turn():
                 pass
-        self._snapshot(SNAPSHOT_ON_CLOSE)
+        if from_disk:
+            self._snapshot(SNAPSHOT_ON_CLOSE)
 
     def _rebase(self) -> None:
         profile, labels = self._profile, self.base.labels
         with profile.writing():
             for feedback in profile.scan():
                 try:
-                    on_row(self.base.scores, feedback.row)
+                    checked_values(self.base, feedback.row)
                     if feedback.none_of_these:
                         self.base.check_knows_usual()
                     elif find_labels(labels, [feedback.named_class])[0] < 0 and not feedback.new_class:

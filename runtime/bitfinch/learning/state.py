@@ -1,6 +1,7 @@
 """All that a sequence of feedback makes of a model. The same sequence always makes the same state."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from bitfinch.learning.head import Head
 from bitfinch.learning.remember import remember
 from bitfinch.learning.replay import Replay
 from bitfinch.model import container
+from bitfinch.model.familiarity import Familiarity
 from bitfinch.model.finch import read_labels, write_labels
 from bitfinch.model.model import Model, softmax
 
@@ -33,6 +35,20 @@ class Outcome(NamedTuple):
     loss: float  # the guard's estimate
 
 
+class Mark(NamedTuple):
+    """All of a state that feedback changes. Its arrays are replaced, never written to, so it needs no copies."""
+
+    taken: int  # how many feedbacks
+    kept: Outcome
+    replay: Replay
+    known: Familiarity | None
+
+    @property
+    def size(self) -> int:
+        """Most of its bytes."""
+        return self.kept.logits.nbytes + self.replay.bits.nbytes + self.replay.allowed.nbytes
+
+
 class State:
     def __init__(self, base: Model, examples: Any, snapshot: bytes | None = None, seed: int = 0) -> None:
         """An import with no learning section gets one for the while, from variations of the first `examples`."""
@@ -44,28 +60,43 @@ class State:
         self.count = self._practised = 0
         self._known = base.learning.familiarity if base.learning else None
         bits, allowed = adapter.rehearsal.sample(1, rng)[:0], np.empty((0, len(base.labels)), np.uint8)
-        if snapshot:
-            facts, tensors = container.unpack(snapshot, KIND, VERSION)
-            self.count, self._practised, allowed = facts["count"], facts["practised"], tensors["allowed"].copy()
-            outputs, bits = (tensors[name].copy().view(np.uint64) for name in ("outputs", "bits"))
-            adapter.set_outputs(read_labels(facts["labels"]), outputs, tensors["scale"].copy(), tensors["bias"].copy())
-            adapter.restore(tensors["logits"])
-            if self._known:
-                denied = tensors["denied"].copy().view(np.uint64) if "denied" in tensors else None
-                self._known = replace(self._known, taught=tensors["taught"], denied=denied)
         self._replay = Replay(bits, allowed, head.width)
+        if snapshot:
+            self._read(*container.unpack(snapshot, KIND, VERSION))
         self.kept = self._outcome()
-        self._published = None if snapshot else self.kept.head, self._known, base
+        self._published = self.kept.head, self._known, self._new_model() if snapshot else base
+
+    def _read(self, facts: Any, tensors: Mapping[str, Array]) -> None:
+        """Raises ValueError for a snapshot that makes no sense."""
+        self.count, self._practised, allowed = facts["count"], facts["practised"], tensors["allowed"].copy()
+        outputs, bits = (tensors[name].copy().view(np.uint64) for name in ("outputs", "bits"))
+        labels, old_labels = read_labels(facts["labels"]), self._base.labels.tolist()
+        if not (
+            all(type(number) is int and 0 <= number <= 2**31 for number in (self.count, self._practised))
+            and allowed.dtype == np.uint8
+            and allowed.shape == (len(bits), len(labels))
+            and (allowed.max(axis=1, initial=0) == 1).all()
+            and bits.shape[1:] == self._replay.bits.shape[1:]
+            and labels.tolist()[: len(old_labels)] == old_labels
+        ):
+            raise ValueError("its parts do not fit together")
+        self.adapter.set_outputs(labels, outputs, tensors["scale"].copy(), tensors["bias"].copy())
+        self.adapter.restore(tensors["logits"])
+        self._replay.bits, self._replay.allowed = bits, allowed
+        if self._known:  # the model that is made of it checks this
+            denied = tensors["denied"].copy().view(np.uint64) if "denied" in tensors else None
+            self._known = replace(self._known, taught=tensors["taught"], denied=denied)
 
     @property
     def model(self) -> Model:
         """It has the base's summary, so what is saved of it holds none of the rows that were learned."""
-        head, known, learning = self.kept.head, self._known, self._base.learning
-        if head is not self._published[0] or known is not self._published[1]:
-            learning = learning and learning.with_familiarity(known)
-            model = self._base.replace(operations=head.operations(), labels=head.labels, learning=learning)
-            self._published = head, known, model
+        if self.kept.head is not self._published[0] or self._known is not self._published[1]:
+            self._published = self.kept.head, self._known, self._new_model()
         return self._published[2]
+
+    def _new_model(self) -> Model:
+        head, learning = self.kept.head, self._base.learning and self._base.learning.with_familiarity(self._known)
+        return self._base.replace(operations=head.operations(), labels=head.labels, learning=learning)
 
     def snapshot(self) -> bytes:
         head, replay = self.kept.head, self._replay
@@ -75,6 +106,16 @@ class State:
         if known := self._known:
             rest |= {"taught": known.taught} | ({} if known.denied is None else {"denied": known.denied.view(np.uint8)})
         return container.pack(KIND, VERSION, facts, {"logits": self.kept.logits} | outputs | rest)
+
+    def mark(self) -> Mark:
+        return Mark(self.count, self.kept, copy(self._replay), self._known)
+
+    def rewind(self, mark: Mark) -> None:
+        self.count, self.kept, self._replay, self._known = mark
+        head, chain = self.kept.head, self.kept.head.chain
+        if len(head.labels) != len(self.adapter.labels):
+            self.adapter.set_outputs(head.labels, chain.weights[-1], chain.scale, chain.bias)
+        self.adapter.restore(self.kept.logits)
 
     def _outcome(self) -> Outcome:
         logits, head = self.adapter.settle(), self.adapter.head()

@@ -20,7 +20,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     units = "one number or one a channel, such as 1/255"
     parser.add_argument("--input-scale", type=_numbers, metavar="S", help=f"the graph gets x * S + O; {units}")
     parser.add_argument("--input-offset", type=_numbers, metavar="O", help="likewise")
-    parser.add_argument("--input-shape", type=_shape, metavar="SIZES", help="of a row, if the graph leaves it open")
+    parser.add_argument(
+        "--input-shape", type=options.sizes, metavar="SIZES", help="of a row, if the graph leaves it open"
+    )
     parser.add_argument("--remember", dest="data", metavar="DATA", help="rows to make a learning section from")
     options.add_table_options(parser)
     options.add_threads(parser)
@@ -34,12 +36,6 @@ def _numbers(text: str) -> list[float]:
         return [first / float(np.prod(rest)) for first, *rest in fractions]
     except (ValueError, ZeroDivisionError):
         raise ArgumentTypeError(f"{text!r} is not a number such as 0.5 or 1/255, or a list of them") from None
-
-
-def _shape(text: str) -> list[int]:
-    if not re.fullmatch(r"\d+([,x] ?\d+)*", text):
-        raise ArgumentTypeError(f"{text!r} is not a shape, such as 3x32x32")
-    return [int(size) for size in re.findall(r"\d+", text)]
 
 
 def _labels(given: str) -> list[object]:
