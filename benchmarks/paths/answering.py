@@ -142,6 +142,13 @@ def _raw_rows(material: Material) -> Iterator[Row]:
         raw = material.motion
         return material.model("motion", raw.x, raw.y, **datasets.MOTION_WINDOW), raw.x
 
+    def series(count: int) -> Trial:
+        """At twice the model's rate, so that it must be resampled."""
+        (model, rows), samples = windows(), 2 * (datasets.WINDOW + (count - 1) * datasets.HOP)
+        x = np.column_stack([np.arange(samples) / 100, repeated(rows.reshape(-1, rows.shape[2]), samples)])
+        limit = {"Limit: bitfinch on windows that are cut already": partial(model.predict, repeated(rows, count))}
+        return Trial(partial(model.predict, x), limit)
+
     def photos(count: int) -> Trial:
         paths = repeated(material.photos[0], count).tolist()
 
@@ -155,6 +162,7 @@ def _raw_rows(material: Material) -> Iterator[Row]:
 
     features = "plain numpy features", datasets.window_features
     yield _dense_row(material, "windows of 128 x 6 samples", windows, chore=lambda: features, sizes=SMALL_BATCHES)
+    yield Row("`predict`, a series with time stamps", "windows", SMALL_BATCHES, series)
     yield Row("`predict`, photos of 2 megapixels", "files", (1, 10, 100), photos)
 
 

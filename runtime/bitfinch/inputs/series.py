@@ -9,6 +9,8 @@ from bitfinch.errors import BitfinchError
 from bitfinch.kernels.arrays import Array
 
 LOBES = 3  # of the Lanczos kernel
+_TAPS = np.arange(1 - LOBES, LOBES + 1)
+_TAP_COSINES, _TAP_SINES = ((-1.0) ** _TAPS * wave(_TAPS * np.pi / LOBES) for wave in (np.cos, np.sin))
 SMOOTHED_STAMPS = 9
 SAME_RATE = 0.02  # a clock this close to the wanted rate is taken for it
 MOST_RATE_FACTOR = 50
@@ -70,13 +72,17 @@ def _evened(times: Array) -> Array:
 def between_samples(values: Array, places: Array) -> Array:
     """Lanczos interpolation. A straight line would dampen vibration near half the rate."""
     result = np.empty((len(places), values.shape[1]), np.float32)
-    taps = np.arange(1 - LOBES, LOBES + 1)
     for part in (slice(start, start + 8192) for start in range(0, len(places), 8192)):
-        near = np.floor(places[part, None] + 1e-6).astype(np.intp) + taps
-        distance = np.round(places[part, None] - near, 6)
-        weights = np.sinc(distance) * np.sinc(distance / LOBES)
-        weights /= weights.sum(axis=1, keepdims=True)
-        result[part] = (weights[:, None] @ values.take(near, axis=0, mode="clip"))[:, 0]
+        whole = np.floor(places[part] + 1e-6)
+        rest = np.round(places[part] - whole, 6)
+        # sinc(d) sinc(d / LOBES), but for a factor that all taps share; and from one sine and cosine, not twelve sines.
+        angle = rest * (np.pi / LOBES)
+        weights = np.outer(_TAP_COSINES, np.sin(angle)) - np.outer(_TAP_SINES, np.cos(angle))
+        weights /= np.square(rest - _TAPS[:, None]) + 1e-300
+        weights[:, rest == 0] = _TAPS[:, None] == 0
+        weights /= weights.sum(axis=0)
+        near = values.take(whole.astype(np.intp)[:, None] + _TAPS, axis=0, mode="clip")
+        result[part] = (np.ascontiguousarray(weights.T)[:, None] @ near)[:, 0]
     return result
 
 

@@ -3,7 +3,6 @@ be looked up ahead is. These functions give None for what is not one plain row, 
 
 import math
 from collections.abc import Callable, Collection
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,13 +30,16 @@ class OneRow:
         """To the label of the best output, as an array of one."""
         ndarray, shapes, kind_of, runner = np.ndarray, self._shapes, self._kinds.get, self._runner
         run = runner.row_entry
-        alone = lru_cache(4096)(lambda best: labels[best : best + 1])  # slicing costs as much as copying
+        alone: dict[int, Array] = {}  # slicing each time would cost as much as copying
 
         def label(x: Any) -> Array | None:
             if type(x) is ndarray and x.shape in shapes and (kind := kind_of(x.dtype)) is not None:
                 best = run(runner.struct, x.tobytes(), kind)
-                if best >= 0:
-                    return alone(best).copy()
+                if best not in alone:
+                    if best < 0:
+                        return None
+                    alone[best] = labels[best : best + 1]
+                return alone[best].copy()
             return None
 
         return label
