@@ -61,7 +61,9 @@ def add_data(parser: ArgumentParser, required: bool = True, labelled: bool = Tru
 
 def add_table_options(parser: ArgumentParser) -> None:
     table = parser.add_argument_group("reading a table (found from the file unless given)")
-    table.add_argument("--target", metavar="COLUMN", help="the labels' column, by name or number (default: the last)")
+    table.add_argument(
+        "--target", metavar="COLUMN", help="the labels' column, by name or number (default: label, or the last)"
+    )
     table.add_argument("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
     table.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     table.add_argument("--dates", choices=["dmy", "mdy"], help="whether the day or the month comes first")

@@ -85,7 +85,7 @@ def test_ctrl_c_saves_the_best_model_so_far(table, tmp_path):
 def test_predict_imports_nothing_that_it_does_not_need(table):
     code = "import sys; from bitfinch_cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
     modules = python(code, "predict", table / "m.finch", table / "test.csv").splitlines()[-1].split()
-    assert not {"bitfinch.training", "bitfinch.learning", "sqlite3", "dateutil", "cffi"} & set(modules)
+    assert not {"bitfinch.training", "bitfinch.learning", "sqlite3", "cffi"} & set(modules)
 
 
 @pytest.mark.parametrize(

@@ -99,6 +99,12 @@ def test_numpy_files_of_any_layout_are_read(cli, digits, digit_model, layout):
         assert "damaged" in cli("predict", "m", path, status=1).err
 
 
+def test_a_column_named_label_holds_the_labels_wherever_it_stands(cli):
+    Path("d.csv").write_text("Label,size,site\n" + "".join(f"{'ab'[n % 7 > 3]},{n % 7},s{n % 2}\n" for n in range(60)))
+    cli("train", "d.csv", "-o", "m", "--epochs", 1, "--validation", 0)
+    assert bitfinch.load("m").labels.tolist() == ["a", "b"]
+
+
 def test_labels_that_differ_in_spelling_alone_are_one_class(cli):
     for cells, expected in [(["Cat", "cat ", "Cat", "dog"], ["Cat", "dog"]), (["1", "1.0", "2", "2.00"], [1, 2])]:
         Path("d.csv").write_text("a,y\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells)) * 5)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from bitfinch.kernels.arrays import Array
 
 _MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "nat"})
 _TRUTH = {"true": 1.0, "false": 0.0}
+_DURATION = r"(?:(-?\d+) days?,? \+?)?(\d+):(\d\d):(\d\d(?:\.\d+)?)"  # as Python and pandas write one
 
 
 def _tidied(value: object) -> str | None:
@@ -35,11 +37,11 @@ def word(value: object) -> str | None:
 
 
 def number(value: Any) -> float:
-    """NaN if missing; a moment in time is its seconds since 1970. Raises ValueError for other text."""
+    """NaN if missing; a moment is its seconds since 1970, and a duration its seconds. Other text is a ValueError."""
     if isinstance(value, float):
         return value
-    if hasattr(value, "total_seconds"):
-        return float(value.total_seconds())
+    if isinstance(value, str) and value.replace(".", "", 1).isdecimal():  # the usual case needs no tidying
+        return float(value)
     text = _tidied(value)
     if text is None:
         return math.nan
@@ -52,6 +54,9 @@ def number(value: Any) -> float:
 
         moment = datetime.fromisoformat(text.upper())
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    if ":" in text and (match := re.fullmatch(_DURATION, text)):
+        days, hours, minutes, seconds = (float(part or 0) for part in match.groups())
+        return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
     return float(text)
 
 
@@ -68,8 +73,8 @@ def is_number(value: object) -> bool:
 
 
 def is_plain_number(text: str) -> bool:
-    """Not a gap, a truth value or a date, which are numbers too."""
-    return is_number(text) and text.strip()[-1:].isdecimal() and not _is_date(text.strip())
+    """Not a gap, a truth value, a date or a time, which are numbers too."""
+    return is_number(text) and text.strip()[-1:].isdecimal() and not _is_date(text.strip()) and ":" not in text
 
 
 def is_text(values: Array) -> bool:

@@ -1,7 +1,7 @@
 """The forms in which callers give rows: an array, nested lists, a mapping of named columns, or a data frame."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,8 +56,13 @@ def as_rows(x: Any) -> Array | Table:
 def as_array(values: Any, what: str) -> Array:
     if isinstance(values, np.ndarray) and hasattr(values, "mask"):  # masked cells are missing, whatever they hide
         values = values.tolist()
+    if isinstance(values, Iterator):
+        raise BitfinchError(f"{what} can be gone through only once; make a list of them")
+    if hasattr(values, "toarray"):  # a sparse matrix
+        values = values.toarray()
     try:
-        array = np.asarray(values)
+        # Moments with a time zone would become one object each.
+        array = np.asarray(values, "M8[us]" if getattr(getattr(values, "dtype", None), "tz", None) else None)
     except ValueError:
         raise BitfinchError(f"{what} differ in length") from None
     if array.dtype.kind == "O" and not all(map(_is_cell, set(map(type, array.flat)))):

@@ -30,7 +30,7 @@ class Journal:
                 self._state = State(base, [first.row], snapshot)
             if self._state and self._state.count > self.last_id:
                 raise ValueError("it has learned more than there is")
-        except (BitfinchError, LookupError, TypeError, ValueError) as error:
+        except (BitfinchError, LookupError, TypeError, ValueError, OverflowError, RecursionError) as error:
             raise profile.damaged("its saved state is altered; --rebase rebuilds it from the feedback") from error
         self.unsaved = 0  # feedback since the last snapshot
         self.practised = False  # since the last snapshot; the log does not record practice

@@ -125,10 +125,12 @@ def _reason(
         return None
     numbers, are_words = _as_numbers(values)
     numbers = numbers.astype(float)
+    if (np.abs(numbers) > 1e38).any():  # the encoder says what is wrong
+        return None
     is_whole = are_words or not (numbers[sample] % 1 > 0).any()
     if is_named and is_whole and len(np.unique(numbers)) >= 0.95 * len(numbers):
         return IDENTIFIES
-    if len(numbers) < LEAST_ROWS or not np.isfinite(numbers[~np.isnan(numbers)]).all():
+    if len(numbers) < LEAST_ROWS:
         return None
     if labels is None:
         is_copy = not are_words and np.allclose(numbers, answers, rtol=1e-6, atol=0)

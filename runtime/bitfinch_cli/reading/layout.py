@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 from bitfinch import BitfinchError
@@ -54,6 +55,7 @@ def find_layout(lines: Sequence[str], header: bool | None, known_names: Collecti
         raise BitfinchError(f"the table has {width:,} columns; a model reads {MAX_COLUMNS:,} at most")
     known = {name_key(name) for name in known_names}
 
+    @cache
     def is_header(index: int) -> bool:
         body = [cells for _, cells in rows[index + 1 :] if len(cells) == width]
         return _is_header(rows[index][1], body, known, all_text) if header is None else header

@@ -14,7 +14,7 @@ def most_bytes() -> int:
 
 
 def check_size(rows: int, size: int, packed_size: int = 0) -> None:
-    """`size` is that of the text or the arrays, and `packed_size` that of a gzip file which they come from."""
+    """`size` is that of the text or the arrays, and `packed_size` what they took on disk."""
     if rows > MAX_ROWS:
         raise BitfinchError(f"it has over {MAX_ROWS:,} rows, the most that is read at once; use a part of it")
     if size > most_bytes():

@@ -47,7 +47,10 @@ def find_roles(layout: Layout, arguments: Namespace, model: Model | None, labell
     if target is None:
         real = [column for column in real_columns(layout) if column != group]
         needed = labelled and getattr(arguments, "label", None) is None
-        target = _trained_target(layout, real, model, needed) if model else real[-1] if real and needed else None
+        if model:
+            target = _trained_target(layout, real, model, needed)
+        elif real and needed:
+            target = _likely_target(layout, real)
     if asked_id is not None or labelled or not model or model.encoder.source:
         return Roles(target, group, [] if asked_id is None else [asked_id])
     others = [column for column in real_columns(layout) if column != target]
@@ -70,6 +73,14 @@ def _find_column(layout: Layout, asked: str | None) -> int | None:
         columns = listing(layout.header) if layout.header else f"numbered 1 to {layout.width}"
         raise BitfinchError(f'there is no column "{asked}"; the columns are {columns}')
     return found
+
+
+def _likely_target(layout: Layout, real: list[int]) -> int:
+    """The last column, unless only another is named as labels are."""
+    header = layout.header
+    if not header or re.search(_LABEL_NAME, header[real[-1]]):
+        return real[-1]
+    return next((column for column in real if header[column].casefold() in ("label", "labels")), real[-1])
 
 
 def _trained_target(layout: Layout, real: list[int], model: Model, needed: bool) -> int | None:
@@ -109,7 +120,7 @@ def _is_fraction(cell: str) -> bool:
 
 
 def check_is_label(cells: list[str], which: Array, layout: Layout, column: int, is_series: bool) -> None:
-    """The last column is taken for the labels unasked, so it must look like some. `which` indexes `cells`."""
+    """A column that is taken for the labels unasked must look like some. `which` indexes `cells`."""
     seen = Counter({cell: times for cell, times in zip(cells, np.bincount(which).tolist(), strict=False) if times})
     rows, values = len(which), [cell for cell in list(seen)[:200] if is_value(cell)]
     numeric, once = len(values) > 0.9 * min(len(seen), 200), sum(times == 1 for times in seen.values())
@@ -132,7 +143,7 @@ def check_is_label(cells: list[str], which: Array, layout: Layout, column: int, 
     }
     for reason in [reason for reason, holds in reasons.items() if holds][:1]:
         raise BitfinchError(
-            f"{describe_column(layout.header, column)}, the last, {reason}. Which column has the labels? "
+            f"{describe_column(layout.header, column)}, taken for the labels, {reason}. Which column has them? "
             "Name it with --target; or, if the rows are all of one kind, name that with --label. "
             "To predict a number, give --task regression"
         )

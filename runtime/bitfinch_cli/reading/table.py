@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import stat
 from argparse import Namespace
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple, TextIO
@@ -39,10 +40,7 @@ class TextTable:
         self._unread = opening[self.layout.skipped_lines :]
 
     def whole(self, wanted: Wanted) -> Columns:
-        path = self._arguments.data
-        size = os.path.getsize(path) if path != "-" and os.path.isfile(path) else 0
-        limits.check_size(0, size)
-        parts = list(self._parts(wanted, self._limited(self._blocks(), size)))
+        parts = list(self._parts(wanted, self._limited(self._blocks())))
         values = {column: _joined([part.values.pop(column) for part in parts]) for column in list(parts[0].values)}
         verbatim = {column: Words.joined([part.verbatim[column] for part in parts]) for column in parts[0].verbatim}
         return Columns(values, verbatim, _joined([part.lines for part in parts]))
@@ -58,11 +56,13 @@ class TextTable:
             before, unread = rows.last_line, ""
             yield rows
 
-    def _limited(self, blocks: Iterator[Rows], size_on_disk: int) -> Iterator[Rows]:
-        count = size = 0
+    def _limited(self, blocks: Iterator[Rows]) -> Iterator[Rows]:
+        count, size, descriptor = 0, 0, self._file.fileno()
+        is_file = stat.S_ISREG((status := os.fstat(descriptor)).st_mode)
+        limits.check_size(0, status.st_size)
         for rows in blocks:
             count, size = count + len(rows.lines), size + rows.characters
-            limits.check_size(count, size, size_on_disk)
+            limits.check_size(count, size, os.lseek(descriptor, 0, os.SEEK_CUR) if is_file else 0)
             yield rows
 
     def _parts(self, wanted: Wanted, blocks: Iterator[Rows]) -> Iterator[Columns]:
