@@ -29,9 +29,17 @@ class Split(NamedTuple):
     y_test: Array
 
 
-def mnist() -> Split:
-    with np.load(FOLDER / "mnist.npz") as data:
+def _as_split(file: str) -> Split:
+    with np.load(FOLDER / file) as data:
         return Split(*(data[name] for name in ("x_train", "y_train", "x_test", "y_test")))
+
+
+def mnist() -> Split:
+    return _as_split("mnist.npz")
+
+
+def cifar() -> Split:
+    return _as_split("cifar10.npz")
 
 
 def shuffled(name: str, training_rows: int) -> Split:

@@ -24,7 +24,7 @@ BEGIN_TARGET("avx512f,avx512bw,avx512dq,avx512vl,avx512vpopcntdq")
 #define table_16(a, b, c, d) (PAIR_16(a, b, 0xaaaa, 0xcccc) + PAIR_16(c, d, 0xf0f0, 0xff00))
 
 typedef int32_t half_word __attribute__((may_alias));
-typedef int32_t lanes16 __attribute__((vector_size(64), aligned(1), may_alias));
+typedef int32_t lanes16 __attribute__((vector_size(64), may_alias, aligned(1)));
 
 INLINE void count_vectors(const uint64_t *bits, size_t words, size_t rows, const lanes16 *weights, size_t vectors,
                           int32_t *out, size_t out_stride) {

@@ -19,11 +19,13 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define PRAGMA(text) _Pragma(#text)
-#define UNROLL PRAGMA(GCC unroll 16)
 #ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed" /* unrolling is a hint */
+#define UNROLL PRAGMA(clang loop unroll(full)) /* given a count, it unrolls before inlining has fixed the bounds */
 #define BEGIN_TARGET(features) PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))
 #define END_TARGET PRAGMA(clang attribute pop)
 #else
+#define UNROLL PRAGMA(GCC unroll 16)
 #define BEGIN_TARGET(features) PRAGMA(GCC target(features))
 #define END_TARGET
 #endif
@@ -208,10 +210,38 @@ static inline update_scratch carve_update(const update_job *job, uintptr_t at) {
     return scratch;
 }
 
+/* A chunk is DECODED_FRAGMENTS fragments, whose bits begin at its entry of `first_bits`. */
+enum { DECODED_FRAGMENTS = 16 };
+typedef struct {
+    const bf_machines *machines;
+    const uint8_t *code, *background;
+    const int32_t *groups;
+    const size_t *first_bits;
+    size_t fragments;
+    uint8_t *out;
+} decode_job;
+
+typedef struct {
+    size_t class_number, level, length;
+} fragment_choice;
+
+static inline fragment_choice choice_of(const bf_machines *machines, const uint8_t *code, size_t fragment) {
+    size_t width = machines->class_bits + machines->level_bits, both = 0;
+    for (size_t i = 0, at = fragment * width; i < width; i++, at++) both |= (size_t)(code[at / 8] >> at % 8 & 1) << i;
+    size_t level = both >> machines->class_bits;
+    return (fragment_choice){both - (level << machines->class_bits), level,
+                             machines->level_bits ? level * machines->step : machines->hidden};
+}
+
+typedef struct {
+    const bf_machines *machines;
+    float *gram;
+} gram_job;
+
 struct bf_backend {
     const char *name;
     size_t lane_bytes;
-    bf_task predict, run_program, draw, evaluate, update_from_bits, update_from_activity;
+    bf_task predict, run_program, draw, evaluate, update_from_bits, update_from_activity, decode, gram, search_code;
 };
 
 #endif

@@ -150,4 +150,39 @@ typedef struct {
 int bf_update(const bf_backend *backend, const bf_weights *weights, const bf_adam *adam, const float *credit,
               const uint64_t *bits, const float *activity, size_t rows, float *totals, size_t threads);
 
+/* ---- The image codec ---- */
+
+/* Machines that turn a fragment's hidden bits into values. Those of one group lie together, one for each class.
+ * A fragment at level l uses the first l * step rows, or all where there are no levels. */
+typedef struct {
+    const bf_backend *backend;
+    size_t hidden, values, step, class_bits, level_bits, threads; /* values is a multiple of 64 */
+    const int8_t *rows;    /* [machines][hidden][values]: what a set bit adds, in 64ths, once shifted */
+    const uint8_t *shifts; /* [machines][hidden], up to 8 */
+    const int16_t *starts; /* [machines][levels][even, odd][values / 2]: the sums while no bit is set */
+} bf_machines;
+
+/* `code` holds each fragment's class and level, then each one's bits; BF_BAD_VALUE if they run past its end.
+ * `out` and `background` are [fragments][values]. A NULL background is 128. */
+int bf_decode(const bf_machines *machines, const uint8_t *code, size_t code_bytes, const int32_t *groups,
+              size_t fragments, const uint8_t *background, uint8_t *out);
+
+/* The products of each machine's weights, which are half its shifted rows: [machines][hidden][padded hidden]. */
+int bf_gram(const bf_machines *machines, size_t machine_count, float *gram);
+
+typedef struct {
+    const bf_machines *machines;
+    const float *gram, *pulls; /* pulls [machines][hidden]: weights times the visible biases */
+    const float *noise;        /* exponential, [BF_NOISE_STARTS + padded hidden] */
+    const float *cooling;      /* [sweeps], times a fragment's temperature */
+    size_t sweeps;
+    const int16_t *fragments;                /* [fragments][values], within 255 of 0 */
+    const int32_t *machine_numbers, *lengths; /* [fragments] */
+    const float *temperatures;               /* [fragments] */
+    int8_t *signs;                           /* out: [fragments][hidden], 0 past the length */
+} bf_code_search;
+
+/* Anneals each fragment's bits against its squared error, from a greedy start. */
+int bf_search_codes(const bf_code_search *search, size_t fragments);
+
 #endif

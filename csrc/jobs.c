@@ -4,7 +4,7 @@
 #include "backend.h"
 
 /* What other steps cost, in the same unit. */
-enum { ENCODED_BIT = 64, DRAWN_WEIGHT = 128, UPDATED_WEIGHT = 512, MEMBER_NEURON = 32 };
+enum { ENCODED_BIT = 64, DRAWN_WEIGHT = 128, UPDATED_WEIGHT = 512, MEMBER_NEURON = 32, ADDED_VALUE = 16, SWEPT_BIT = 512 };
 
 void bf_pack(const bf_backend *backend, const uint64_t *weights, size_t neurons, size_t words, uint8_t *packed) {
     size_t bytes = words * 8, lane_bytes = backend->lane_bytes;
@@ -113,4 +113,35 @@ int bf_update(const bf_backend *backend, const bf_weights *weights, const bf_ada
                              carve_update(&job, 0).end, threads);
     free(columns);
     return status;
+}
+
+int bf_decode(const bf_machines *machines, const uint8_t *code, size_t code_bytes, const int32_t *groups,
+              size_t fragments, const uint8_t *background, uint8_t *out) {
+    size_t chunks = CEIL_DIV(fragments, DECODED_FRAGMENTS);
+    uint64_t bit = (uint64_t)fragments * (machines->class_bits + machines->level_bits);
+    if (CEIL_DIV(bit, 8) > code_bytes) return BF_BAD_VALUE;
+    size_t *first_bits = malloc((chunks + 1) * sizeof *first_bits);
+    if (!first_bits) return BF_NO_MEMORY;
+    for (size_t i = 0; i < fragments; bit += choice_of(machines, code, i++).length)
+        if (i % DECODED_FRAGMENTS == 0) first_bits[i / DECODED_FRAGMENTS] = (size_t)bit;
+    decode_job job = {machines, code, background, groups, first_bits, fragments, out};
+    size_t threads = threads_for((double)bit * (double)machines->values * ADDED_VALUE, machines->threads);
+    int status = CEIL_DIV(bit, 8) > code_bytes
+                     ? BF_BAD_VALUE
+                     : bf_parallel(machines->backend->decode, &job, chunks, machines->hidden * sizeof(uint32_t), threads);
+    free(first_bits);
+    return status;
+}
+
+int bf_gram(const bf_machines *machines, size_t machine_count, float *gram) {
+    gram_job job = {machines, gram};
+    return bf_parallel(machines->backend->gram, &job, machine_count * machines->hidden,
+                       machines->values * sizeof(int16_t), machines->threads);
+}
+
+int bf_search_codes(const bf_code_search *search, size_t fragments) {
+    const bf_machines *machines = search->machines;
+    double work = (double)fragments * (double)machines->hidden * (double)search->sweeps * SWEPT_BIT;
+    return bf_parallel(machines->backend->search_code, search, fragments, 3 * PADDED(machines->hidden) * sizeof(float),
+                       threads_for(work, machines->threads));
 }

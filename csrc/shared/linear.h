@@ -87,7 +87,7 @@ enum { TABLE_SPREAD = 1 };
 #define add_tabled add_signed
 #endif
 
-INLINE size_t spread_of(const bf_step *step) { return IS_TABLED(step) ? TABLE_SPREAD : 1; }
+INLINE size_t spread_of(const bf_step *step) { return (void)step, IS_TABLED(step) ? TABLE_SPREAD : 1; }
 
 INLINE void real_tile(const bf_step *step, const float *const *x, size_t rows, size_t group, size_t lane,
                       size_t vectors, float *out) {

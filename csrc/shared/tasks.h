@@ -44,7 +44,9 @@ INLINE void store_packed(uint8_t *block, size_t neuron, size_t half, uint32_t bi
 #include "draw.h"
 #include "evaluate.h"
 #include "update.h"
+#include "codec.h"
 
 const bf_backend BACKEND = {
     BACKEND_NAME, LANE_BYTES, predict, run_program, draw, evaluate, update_from_bits, update_from_activity,
+    decode, gram, search_code,
 };

@@ -1,11 +1,12 @@
-/* Registers of floats, 32-bit and 16-bit integers, at the back end's width. They may lie at any element. */
+/* Registers of floats, 32-bit and 16-bit integers, at the back end's width. They may lie at any element.
+ * may_alias comes before aligned: the other order crashes gcc 14 on aarch64. */
 enum { FLOATS = VECTOR_BYTES / 4, SHORTS = VECTOR_BYTES / 2 };
 
-typedef float floats __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
-typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
-typedef uint32_t words32 __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
-typedef uint16_t shorts __attribute__((vector_size(VECTOR_BYTES), aligned(2), may_alias)); /* sums wrap */
-typedef int8_t bytes __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+typedef float floats __attribute__((vector_size(VECTOR_BYTES), may_alias, aligned(4)));
+typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES), may_alias, aligned(4)));
+typedef uint32_t words32 __attribute__((vector_size(VECTOR_BYTES), may_alias, aligned(4)));
+typedef uint16_t shorts __attribute__((vector_size(VECTOR_BYTES), may_alias, aligned(2))); /* sums wrap */
+typedef int8_t bytes __attribute__((vector_size(VECTOR_BYTES), may_alias, aligned(1)));
 
 #define AT(type, address) (*(type *)(address))
 #define TO_FLOATS(vector) __builtin_convertvector(vector, floats)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from bitfinch.errors import BitfinchError
 
 if TYPE_CHECKING:
+    from bitfinch.codec.codec import Codec
     from bitfinch.learning.feedback import Feedback
     from bitfinch.learning.finetune import HeldBackWarning, finetune
     from bitfinch.learning.learner import Learner
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "BitfinchError",
+    "Codec",
     "EvolutionProgress",
     "Feedback",
     "HeldBackWarning",
@@ -33,6 +35,7 @@ __all__ = [
 
 # Imported on first use, so that a program which only predicts starts fast.
 _HOMES = {
+    "Codec": "codec.codec",
     "Model": "model.model",
     "load": "model.model",
     "train": "training.train",

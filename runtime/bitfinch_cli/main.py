@@ -14,11 +14,12 @@ COMMANDS = {
     "predict": "print each row's label",
     "eval": "measure a model's accuracy on labelled rows",
     "info": "describe a model",
-    "bench": "time a model on this machine",
+    "bench": "check the kernel and time a model on this machine",
     "finetune": "adapt a model to new labelled rows",
     "learn": "take corrections one by one, and keep them in a profile",
     "import": "convert a 1-bit ONNX or QONNX model",
     "export": "write a model as ONNX, as C, or for inference only",
+    "codec": "compress images to a fixed number of bytes, with a codec fitted on your own",
     "demo": "recognise activities from a phone's motion, and learn from your taps",
 }
 
@@ -47,7 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = import_module(f"bitfinch_cli.commands.{words[0]}")
             parser = _parser(f"bitfinch {words[0]}", f"To {COMMANDS[words[0]]}.")
             module.add_arguments(parser)
-            status: int | None = module.run(parser.parse_intermixed_args(words[1:]))
+            parse = parser.parse_args if hasattr(module, "ACTIONS") else parser.parse_intermixed_args
+            status: int | None = module.run(parse(words[1:]))
         else:
             status = _explain(words)
         sys.stdout.flush()

@@ -9,7 +9,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 SEEDS = st.integers(0, 2**32 - 1)
-_TYPES = {"F32": "<f4", "I32": "<i4", "U32": "<u4", "F16": "<f2", "I16": "<i2", "U16": "<u2", "U8": "|u1"}
+_TYPES = {"F32": "<f4", "I32": "<i4", "U32": "<u4", "F16": "<f2", "I16": "<i2", "U16": "<u2", "I8": "|i1", "U8": "|u1"}
 _WHOLE = [-(2**63), -(2**31), -1, 0, 1, 2, 3, 63, 64, 65, 255, 4096, 65535, 2**20, 2**31 - 1, 2**32, 2**64]
 _REAL = [0.0, -1.0, 0.5, 1e-40, 6e4, 3e38, -3e38, float("inf"), -float("inf"), float("nan")]
 _OTHER = [None, True, False, "", "x", "\ud800", [], [0], [[]], [2**20, 2**20], {}, {"0": 0}]

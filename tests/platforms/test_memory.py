@@ -112,6 +112,11 @@ JOBS = {
         "predict m.finch hour.csv",
     ),
     "photos": (write_photos, "train photos -o m.finch --epochs 1", "predict m.finch photos"),
+    "codec": (
+        lambda: (write_photos(), link(data_file("cifar10.npz"))),
+        "codec fit cifar10.npz -o c.codec --sweeps 1 --threads 2",  # as many as it takes where memory is 512 MB
+        "codec fit photos -o c.codec --sweeps 1 --fragment 8 --threads 2",
+    ),
 }
 
 

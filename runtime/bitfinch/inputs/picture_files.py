@@ -101,7 +101,7 @@ def decoded(picture: Any, header_only: bool = False, may_shrink: bool = True) ->
             orientation = image.getexif().get(0x0112)
         if not header_only and (image.mode not in ("L", "RGB", "RGBA") or "transparency" in image.info):
             wide = image.mode.startswith(("I", "F"))
-            clear = "A" in image.getbands() or "transparency" in image.info
+            clear = {"A", "P"} & set(image.getbands()) or "transparency" in image.info  # a palette may hold alpha
             image = pil.fromarray(_pixels(image)) if wide else image.convert("RGBA" if clear else "RGB")
     except (pil.DecompressionBombError, pil.DecompressionBombWarning):
         raise BitfinchError(f"{name} has over {MOST_PIXELS:,} pixels") from None

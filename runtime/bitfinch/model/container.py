@@ -4,8 +4,9 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,11 +16,12 @@ from bitfinch.kernels.arrays import Array
 
 MAX_FILE_BYTES = 256 << 20
 MAX_HEADER_BYTES = 16 << 20
-_DTYPES = {"F32": "<f4", "I32": "<i4", "U32": "<u4", "F16": "<f2", "I16": "<i2", "U16": "<u2", "U8": "|u1"}
+_DTYPES = {"F32": "<f4", "I32": "<i4", "U32": "<u4", "F16": "<f2", "I16": "<i2", "U16": "<u2", "I8": "|i1", "U8": "|u1"}
 _NAMES = {dtype: name for name, dtype in _DTYPES.items()}
 # The checksum has a fixed place, so it can cover every other byte.
 _OPENING = b'{"__metadata__":{"sha256":"'
 _CHECKSUM = slice(8 + len(_OPENING), 8 + len(_OPENING) + 64)
+T = TypeVar("T")
 
 
 def _checksum(content: bytes | bytearray, *rest: memoryview) -> bytes:
@@ -27,6 +29,10 @@ def _checksum(content: bytes | bytearray, *rest: memoryview) -> bytes:
     for part in (memoryview(content)[_CHECKSUM.stop :], *rest):
         digest.update(part)
     return digest.hexdigest().encode()
+
+
+def stated_checksum(content: bytes) -> bytes:
+    return bytes.fromhex(content[_CHECKSUM].decode())
 
 
 def _compact(value: object) -> str:
@@ -60,6 +66,23 @@ def read(path: FilePath) -> bytes:
             return file.read(size or MAX_FILE_BYTES)  # a pipe has no size
     except OSError as error:
         raise BitfinchError(f"cannot read {path}: {error.strerror}") from None
+
+
+def load(path: FilePath, from_bytes: Callable[[bytes, int], T], threads: int) -> T:
+    content = read(path)
+    try:
+        return from_bytes(content, threads)
+    except BitfinchError as error:
+        raise BitfinchError(f"{path}: {error}") from None
+
+
+@contextmanager
+def making_sense() -> Iterator[None]:
+    """Around the reading of a file whose checksum is right, but whose content may be anything."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
+        raise BitfinchError(f"the file is malformed ({type(error).__name__}: {error})") from None
 
 
 def unpack(content: bytes, kind: str, newest_version: int) -> tuple[Any, dict[str, Array]]:

@@ -262,16 +262,10 @@ def softmax(log_odds: Array) -> Array:
 
 
 def from_bytes(content: bytes, threads: int | None = None) -> Model:
-    try:
+    with container.making_sense():
         return Model(*finch.from_bytes(content), threads=threads)
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
-        raise BitfinchError(f"the file is malformed ({type(error).__name__}: {error})") from None
 
 
 def load(path: FilePath, threads: int | None = None) -> Model:
     """Read a .finch file. `threads` is the most that one call may use; by default, all cores."""
-    content, threads = container.read(path), thread_count(threads)
-    try:
-        return from_bytes(content, threads)
-    except BitfinchError as error:
-        raise BitfinchError(f"{path}: {error}") from None
+    return container.load(path, from_bytes, thread_count(threads))

@@ -1,0 +1,1 @@
+"""Images in a fixed, tiny number of bytes."""
