@@ -6,7 +6,10 @@ import pytest
 
 import bitfinch
 from bitfinch import BitfinchError
+from bitfinch.inputs.encoder import MAX_COLUMNS
+from bitfinch.inputs.labels import MAX_CLASSES
 from bitfinch.kernels.native import BACKENDS
+from bitfinch.training import plan
 from tests.support import accuracy, blobs, data_file
 
 
@@ -111,3 +114,14 @@ def test_bad_data_and_settings_are_refused_with_the_cause(change, message):
     x, y = blobs(60, 4, 2)
     with pytest.raises(BitfinchError, match=message):
         bitfinch.train(**{"x": x, "y": y} | change)
+
+
+def test_a_thousand_classes_are_learned_even_at_a_short_budgets_high_rate():
+    model = bitfinch.train(*blobs(20_000, 32, 1000, spread=0.8), epochs=1, progress=False)
+    assert accuracy(model, *blobs(1000, 32, 1000, seed=1, spread=0.8)) > 0.3  # chance is 0.001
+
+
+def test_the_default_net_for_the_widest_rows_is_within_the_limit():
+    inputs = 2 * MAX_COLUMNS
+    for classes in (2, MAX_CLASSES):
+        assert plan.weight_count((inputs, *plan.hidden_widths(100, inputs, classes), classes)) > 32 * inputs

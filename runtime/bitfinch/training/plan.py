@@ -9,13 +9,13 @@ import numpy as np
 from bitfinch.errors import BitfinchError, whole_number
 from bitfinch.model.chain import MAX_LAYERS, MAX_NEURONS
 
-MAX_WEIGHTS = 1 << 25  # training takes 12 bytes for each
+MAX_WEIGHTS = 34_000_000  # enough for 64 neurons on two bits of each value in the widest row. Each takes 12 bytes
 USUAL_WEIGHTS = 850_000  # about 100 KiB on disk
 USUAL_WORK = 5e12  # rows seen x weights: some 15 s on two desktop cores
 ROOMY_WIDTH, USUAL_WIDTH, MOST_WIDTH = 128, 1024, 8192
 WEIGHTS_A_SECOND, WEIGHTS_A_ROW = 25_000, 12  # what a long budget can train, and what the rows can support
 REGRESSION_WIDTH, REGRESSION_SCALE = 1024, 0.5
-MANY_ROWS = 100_000
+MANY_ROWS, MANY_CLASSES = 100_000, 500
 IMAGE_SECONDS, PIXELS_A_SECOND = 10, 2e6
 
 
@@ -42,11 +42,12 @@ def has_time_for_images(seconds: float | None, pixels: int) -> bool:
 
 def hidden_widths(rows: int, inputs: int, classes: int, seconds: float | None = None) -> tuple[int, ...]:
     """One wide layer: deeper nets train no better."""
+    least = 128 if 128 * (inputs + max(classes, 64)) <= MAX_WEIGHTS else 64
     if seconds and seconds * WEIGHTS_A_SECOND > USUAL_WEIGHTS:
         weights = min(seconds * WEIGHTS_A_SECOND, rows * WEIGHTS_A_ROW)
-        return (max(128, int(min(weights / (inputs + classes), MOST_WIDTH)) // 64 * 64),)
+        return (max(least, int(min(weights / (inputs + classes), MOST_WIDTH)) // 64 * 64),)
     wanted = max(3 * math.sqrt(rows), 256, 2 * classes)
-    affordable = max(USUAL_WEIGHTS / (inputs + classes), 128)
+    affordable = max(USUAL_WEIGHTS / (inputs + classes), least)
     return (int(min(wanted, affordable, USUAL_WIDTH)) // 64 * 64,)
 
 
@@ -89,6 +90,8 @@ def pace(widths: tuple[int, ...], rows: int, is_warped: bool, is_regression: boo
         return usual._replace(
             blended_share=room * min(0.3, 4 / math.sqrt(rows)), noise=(0.45, 0), learned_loss=0, firing=0.05
         )
+    if widths[-1] >= MANY_CLASSES:  # the time then goes on each member's softmax, and fewer learn nearly as well
+        usual = usual._replace(members=32)
     if is_warped and rows > 5000:  # no row comes twice, so less needs holding back
         return usual._replace(blended_share=0, noise=(0.2, 0.2), members=64)
     if widths[1] >= 4 * ROOMY_WIDTH and rows >= MANY_ROWS:

@@ -8,6 +8,10 @@ from bitfinch.kernels.arrays import Array
 from bitfinch.kernels.search import Adam
 from bitfinch.training.distribution import Distribution
 
+# Where a batch holds hardly a row of each class, the first scores are noise for so long that the scale falls towards 0.
+# The hidden neurons' credit would vanish with it, and training would never start.
+SCARCE_CLASSES, LEAST_LOG_SCALE = 128, -1.0
+
 
 def corrected(adam: Adam, steps: int) -> Adam:
     """With a rate that makes up for moments which started at 0."""
@@ -30,6 +34,7 @@ class ShiftAdam:
         self._moments = np.zeros((2, len(distribution.shifts)), np.float32)
         self._rates = np.full_like(distribution.shifts, output_rate)
         self._rates[: sum(distribution.widths[1:-1])] = threshold_rate
+        self._least_log_scale = LEAST_LOG_SCALE if distribution.widths[-1] >= SCARCE_CLASSES else -np.inf
 
     @property
     def state(self) -> list[Array]:
@@ -38,4 +43,6 @@ class ShiftAdam:
 
     def step(self, layer_credit: Sequence[Array], scale_credit: float, adam: Adam) -> None:
         credit = np.concatenate([*layer_credit, [scale_credit]], dtype=np.float32)
-        self._distribution.shifts += direction(self._moments, credit, adam) * (self._rates * adam.rate)
+        shifts = self._distribution.shifts
+        shifts += direction(self._moments, credit, adam) * (self._rates * adam.rate)
+        shifts[-1] = max(shifts[-1], self._least_log_scale)
