@@ -41,25 +41,26 @@ INLINE void spread_runs(const bf_encoder *encoder, const int8_t *values, size_t 
     }
 }
 
-INLINE void test_rows(const bf_encoder *shared, size_t size, size_t rows, const predict_scratch *scratch, uint64_t *out) {
-    bf_encoder encoder = *shared; /* a copy, which the compiler knows that no store changes */
+INLINE uint64_t test_word(const bf_encoder *encoder, size_t size, const void *tested, size_t word) {
+    size_t i = word * 64;
+    if (size == 1) return ~(greater8(encoder->byte_low + i, tested) | greater8(tested, encoder->byte_high + i));
+    uint64_t above = word < encoder->open_words ? 0 : greater32(tested, encoder->high + i);
+    return ~(greater32(encoder->low + i, tested) | above);
+}
+
+INLINE void test_rows(bf_encoder encoder, size_t size, size_t rows, const predict_scratch *scratch, uint64_t *out) {
     const int8_t *tested = (const int8_t *)scratch->values;
-    size_t stride = encoder.columns * size;
+    size_t stride = encoder.columns * size, spread_stride = encoder.words * 64 * size;
     if (encoder.run_count == 1 && encoder.runs->step) {
         tested += encoder.runs->column * size; /* each value lies beside its bounds already */
     } else {
         for (size_t row = 0; row < rows; row++)
-            spread_runs(&encoder, tested + row * stride, size, (int8_t *)scratch->spread + row * encoder.words * 64 * size);
-        tested = (const int8_t *)scratch->spread, stride = encoder.words * 64 * size;
+            spread_runs(&encoder, tested + row * stride, size, (int8_t *)scratch->spread + row * spread_stride);
+        tested = (const int8_t *)scratch->spread, stride = spread_stride;
     }
     for (size_t row = 0; row < rows; row++, tested += stride)
-        for (size_t word = 0, i = 0; word < encoder.words; word++, i += 64) {
-            const int32_t *wide = (const int32_t *)(const void *)(size == 1 ? NULL : tested + i * size);
-            uint64_t outside = size == 1 ? greater8(encoder.byte_low + i, tested + i) : greater32(encoder.low + i, wide);
-            if (size == 1) outside |= greater8(tested + i, encoder.byte_high + i);
-            else if (word >= encoder.open_words) outside |= greater32(wide, encoder.high + i);
-            *out++ = ~outside;
-        }
+        for (size_t word = 0; word < encoder.words; word++)
+            *out++ = test_word(&encoder, size, tested + word * 64 * size, word);
 }
 
 static int encode(const predict_job *job, size_t first, size_t rows, const predict_scratch *scratch, uint64_t *out) {
@@ -70,13 +71,13 @@ static int encode(const predict_job *job, size_t first, size_t rows, const predi
         if (job->kind == BF_BYTES) {
             uint8_t *restrict values = (uint8_t *)scratch->values;
             for (size_t i = 0; i < count; i++) values[i] = x[i] ^ 128;
-            test_rows(encoder, 1, some, scratch, out + row * encoder->words);
+            test_rows(*encoder, 1, some, scratch, out + row * encoder->words);
             continue;
         }
         int status = job->kind == BF_DOUBLES ? order_floats(encoder, x, BF_DOUBLES, count, scratch->values)
                                              : order_floats(encoder, x, BF_FLOATS, count, scratch->values);
         if (status != BF_OK) return status;
-        test_rows(encoder, 4, some, scratch, out + row * encoder->words);
+        test_rows(*encoder, 4, some, scratch, out + row * encoder->words);
     }
     return BF_OK;
 }

@@ -95,9 +95,10 @@ INLINE void real_tile(const bf_step *step, const float *const *x, size_t rows, s
     UNROLL for (size_t row = 0; row < rows; row++)
         UNROLL for (size_t v = 0; v < vectors; v++) sums[row][v] = (floats){0};
     size_t taps = step->taps, stride = step->stride;
-    if (step->kind == BF_SIGN_LINEAR) {
+    int is_wide = vectors > REAL_VECTORS; /* a constant, which spares compiling what such a tile never does */
+    if (is_wide || step->kind == BF_SIGN_LINEAR) {
         const uint32_t *signs = (const uint32_t *)step->weights + group * CEIL_DIV(taps, 32) * stride + lane;
-        if (IS_TABLED(step)) add_tabled(step, x, rows, signs, vectors, sums);
+        if (!is_wide && IS_TABLED(step)) add_tabled(step, x, rows, signs, vectors, sums);
         else add_signed(step, x, rows, signs, vectors, sums);
     } else {
         const float *weights = (const float *)step->weights + group * taps * stride + lane;
@@ -125,7 +126,8 @@ INLINE void real_lanes(const bf_step *step, const float *in, size_t first, size_
     size_t left = end - first, position = first % step->positions, outputs = step->groups * step->neurons;
     const float *x[REAL_ROWS];
     in += first / step->positions * step->in_size * spread_of(step), out += first * outputs;
-    for (size_t rows = vectors > REAL_VECTORS ? REAL_ROWS / 2 : REAL_ROWS; left >= rows; left -= rows, out += rows * outputs) {
+    size_t rows = vectors > REAL_VECTORS ? REAL_ROWS / 2 : REAL_ROWS;
+    for (; left >= rows; left -= rows, out += rows * outputs) {
         UNROLL for (size_t i = 0; i < rows; i++) x[i] = next_patch(step, &in, &position);
         real_tile(step, x, rows, group, lane, vectors, out);
     }
@@ -158,11 +160,12 @@ static int depthwise_positions(const void *context, size_t chunk, void *memory) 
     bf_step step = *job->step;
     size_t done = chunk * job->span, end = MIN(done + job->span, job->rows * step.positions);
     size_t position = done % step.positions, in_fours = step.kind == BF_SIGN_DEPTHWISE ? step.taps / 4 * 4 : 0;
-    const float *row = job->in + done / step.positions * step.in_size, *weights = (const float *)step.weights;
+    const float *row = job->in + done / step.positions * step.in_size;
     for (; done < end; done++) {
         const float *x = next_patch(&step, &row, &position);
         for (size_t lane = 0; lane < step.neurons; lane += FLOATS) {
-#define TERM(tap) (AT(const floats, weights + (tap) * step.stride + lane) * AT(const floats, x + step.offsets[tap] + lane))
+#define TERM(tap) (AT(const floats, own + (tap) * step.stride) * AT(const floats, x + step.offsets[tap] + lane))
+            const float *own = (const float *)step.weights + lane;
             floats sums = {0};
             size_t tap = 0;
             for (; tap < in_fours; tap += 4) sums += (TERM(tap) + TERM(tap + 1)) + (TERM(tap + 2) + TERM(tap + 3));
@@ -189,7 +192,8 @@ static void binarise(const bf_step *step, const float *in, size_t rows, const fl
         for (size_t y = 0; y < step->height; y++) {
             uint8_t *to = planes + row * step->plane_bytes + step->plane_start + y * step->line_bytes;
             if (step->packed_bytes) {
-                memcpy(to, (const uint8_t *)in + row * step->packed_bytes + y * width * pixel_bytes, width * pixel_bytes);
+                size_t length = width * pixel_bytes;
+                memcpy(to, (const uint8_t *)in + row * step->packed_bytes + y * length, length);
                 continue;
             }
             for (size_t x = 0; x < width; x++, in += channels, to += pixel_bytes) {

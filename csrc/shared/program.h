@@ -33,22 +33,22 @@ static void transpose(const bf_step *step, const float *in, size_t rows, float *
 }
 
 /* Steps on single values. Their parameters repeat every `stride` values. */
-static void map(const bf_step *shared, const float *in, const float *other, size_t count, float *out) {
+INLINE void map(const bf_step *shared, int kind, const float *in, const float *other, size_t count, float *out) {
     bf_step step = *shared;
     for (size_t i = 0, at = 0; i < count; i += FLOATS, at = at + FLOATS < step.stride ? at + FLOATS : 0) {
         floats value = AT(const floats, in + i);
-        if (step.kind == BF_MAP) {
+        if (kind == BF_MAP) {
             value = value * AT(const floats, step.scale + at) + AT(const floats, step.bias + at);
             if (step.slope) value = choose(value < 0, value * AT(const floats, step.slope + at), value);
             value = clamp(value, step.low, step.high);
             if (step.rounds) value = TO_FLOATS(nearest(value));
-        } else if (step.kind == BF_LEVELS) {
+        } else if (kind == BF_LEVELS) {
             ints below = {0};
             for (size_t level = 0; level < step.levels; level++)
                 below += value < AT(const floats, step.thresholds + level * step.stride + at);
             value = TO_FLOATS(2 * below + (int32_t)step.levels) * (1.0f / (float)step.levels);
         } else {
-            value = step.kind == BF_ADD ? value + AT(const floats, other + i) : value * AT(const floats, other + i);
+            value = kind == BF_ADD ? value + AT(const floats, other + i) : value * AT(const floats, other + i);
         }
         AT(floats, out + i) = value;
     }
@@ -162,7 +162,8 @@ static const float *read_rows(const program_job *job, size_t first, size_t count
         return out;
     }
     if (job->kind == BF_DOUBLES) return read_finite(x, BF_DOUBLES, count, out) ? out : NULL;
-    if (!job->program->reads_exactly || (uintptr_t)x % sizeof(float)) return read_finite(x, BF_FLOATS, count, out) ? out : NULL;
+    int in_place = job->program->reads_exactly && (uintptr_t)x % sizeof(float) == 0;
+    if (!in_place) return read_finite(x, BF_FLOATS, count, out) ? out : NULL;
     return read_finite(x, BF_FLOATS, count, NULL) ? (const float *)(const void *)x : NULL;
 }
 
@@ -179,7 +180,8 @@ static int run_program(const void *context, size_t chunk, void *memory) {
     for (const bf_step *step = program->steps, *end = step + program->step_count; step < end; step++) {
         const float *in = step->reads_input ? x : scratch.tensors + step->source * rows;
         int writes_exactly = step->kind == BF_TRANSPOSE || step->neurons;
-        out = scores && !job->best && step + 1 == end && writes_exactly ? scores : scratch.tensors + step->target * rows;
+        int is_result = scores && !job->best && step + 1 == end && writes_exactly;
+        out = is_result ? scores : scratch.tensors + step->target * rows;
         switch (step->kind) {
         case BF_ARRANGE: arrange(step, in, rows, out); break;
         case BF_TRANSPOSE: transpose(step, in, rows, out); break;
@@ -196,10 +198,12 @@ static int run_program(const void *context, size_t chunk, void *memory) {
         case BF_LOG_SOFTMAX: softmax(step, in, rows, out); break;
         case BF_SIGMOID: sigmoid(in, rows * step->in_size, out); break;
         case BF_UNPACK: unpack(step, in, rows, out); break;
-        default: map(step, in, scratch.tensors + step->other * rows, rows * step->in_size, out);
+        case BF_MAP: map(step, BF_MAP, in, NULL, rows * step->in_size, out); break;
+        default: map(step, step->kind, in, scratch.tensors + step->other * rows, rows * step->in_size, out);
         }
     }
     if (scores && out != scores) memcpy(scores, out, rows * outputs * sizeof(float));
-    for (size_t row = 0; job->best && row < rows; row++) job->best[first + row] = first_highest(out + row * outputs, outputs);
+    for (size_t row = 0; job->best && row < rows; row++)
+        job->best[first + row] = first_highest(out + row * outputs, outputs);
     return BF_OK;
 }
