@@ -163,7 +163,7 @@ def _raw_rows(material: Material) -> Iterator[Row]:
     features = "plain numpy features", datasets.window_features
     yield _dense_row(material, "windows of 128 x 6 samples", windows, chore=lambda: features, sizes=SMALL_BATCHES)
     yield Row("`predict`, a series with time stamps", "windows", SMALL_BATCHES, series)
-    yield Row("`predict`, photos of 2 megapixels", "files", (1, 10, 100), photos)
+    yield Row("`predict`, photos of 2 megapixels, read on two threads", "files", (1, 10, 100), photos)
 
 
 def _depthwise() -> bitfinch.Model:

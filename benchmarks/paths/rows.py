@@ -74,7 +74,7 @@ def _duration(seconds: float) -> str:
 
 
 def _ratio(ratio: float) -> str:
-    return f"{ratio:,.0f}x" if ratio >= 10 else f"{ratio:.1f}x" if ratio >= 1 else f"{ratio:.2g}x"
+    return f"{ratio:,.0f}x" if ratio >= 10 else f"{ratio:.1f}x" if ratio >= 0.995 else f"{ratio:.2g}x"
 
 
 def measured(row: Row) -> list[str]:
