@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import cycle, pairwise
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -19,6 +19,7 @@ from benchmarks.measuring import ROOT, result, start, table
 from bitfinch.kernels.arrays import Array
 from bitfinch.kernels.native import BACKENDS
 from bitfinch_cli.plotting import BLUE
+from bitfinch_cli.standard_net import random_model
 from bitfinch_cli.timing import time_call
 
 WIDTHS = [784, 1024, 1024, 1024, 10]
@@ -27,17 +28,23 @@ TENSORFLOW_PYTHON = os.environ.get("BITFINCH_TENSORFLOW_PYTHON") or str(ROOT / "
 Calls = Iterator[tuple[str, Callable[[], object]]]
 
 
-def deep_model(threads: int) -> tuple[bitfinch.Model, Array]:
-    """The time of a prediction does not depend on how well the net is trained."""
+def _trained_model() -> tuple[bitfinch.Model, Array]:
+    """Trained in earnest, because a prediction's time depends on how many neurons fire."""
     data = datasets.mnist()
-    x = data.x[:1024].reshape(1024, -1)
-    return bitfinch.train(x, data.y[:1024], WIDTHS[1:-1], 1, epochs=1, threads=threads, progress=False), x
+    x, x_test = (images.reshape(len(images), -1) for images in (data.x, data.x_test))
+    model = bitfinch.train(x, data.y, WIDTHS[1:-1], 1, epochs=3, progress=False).replace(threads=1)
+    print(f"The net's test accuracy: {np.mean(model.predict(x_test) == data.y_test):.2%}\n")
+    return model, x_test[: BATCHES[1]]
 
 
-def _own(model: bitfinch.Model, x: Array) -> Calls:
-    for name in BACKENDS:
-        with patch.dict(os.environ, BITFINCH_ISA=name):
-            yield f"bitfinch, {name}", partial(model.replace().predict, x)
+def _own(model: bitfinch.Model, x: Array, rows: int) -> Calls:
+    """Each call takes other rows, since one row's weights would stay in the first cache."""
+    noise = np.random.default_rng(0).integers(256, size=x.shape, dtype=np.uint8)
+    for kind, net, images in (("", model, x), (", half the bits set", random_model(WIDTHS, 1), noise)):
+        for name in BACKENDS:
+            with patch.dict(os.environ, BITFINCH_ISA=name):
+                answers = map(net.replace().predict, cycle(np.split(images, len(images) // rows)))
+                yield f"bitfinch, {name}{kind}", answers.__next__
 
 
 def write_onnx(folder: Path, widths: list[int]) -> None:
@@ -114,6 +121,7 @@ def plot(seconds: dict[str, list[float]]) -> None:
     """Every engine's time for each batch, on linear axes from zero."""
     from matplotlib.figure import Figure
 
+    seconds = {name: times for name, times in seconds.items() if "portable" not in name}  # which no x86 needs
     figure = Figure((10, 4.3))
     figure.set_layout_engine("constrained", h_pad=0.12, w_pad=0.12)
     panels = figure.subplots(1, len(BATCHES), sharey=True)
@@ -142,14 +150,14 @@ def plot(seconds: dict[str, list[float]]) -> None:
 
 
 def main() -> None:
-    model, x = deep_model(threads=1)
+    model, x = _trained_model()
     seconds: dict[str, list[float]] = {}
     with tempfile.TemporaryDirectory() as folder:
         result(start("tensorflow_peers.write_litert", folder, WIDTHS, python=TENSORFLOW_PYTHON))
         write_onnx(Path(folder), WIDTHS)
         for rows in BATCHES:
             for calls in (
-                _own(model, x[:rows]),
+                _own(model, x, rows),
                 onnxruntime_calls(Path(folder), x[:rows]),
                 litert_calls(Path(folder), x[:rows]),
             ):

@@ -85,11 +85,18 @@ def main() -> None:
                 for rows in (LAYER_ROWS, 1) if family is ARM64 else ():  # the A9 model lacks a call's instructions
                     block = middle(trace(family, program, rows, [1024, 256, 1]), rows * 1024 * 64 // 128)
                     layers.append([rows, name, *_costs(family, block, bounds, 1)])
-                totals = [len(trace(family, program, rows, WIDTHS)) / rows for rows in BATCHES]
+                totals = [
+                    len(trace(family, program, rows, WIDTHS, sparse)) / rows
+                    for sparse in (False, True)
+                    for rows in BATCHES
+                ]
             predictions.append([f"{title} {name}", *(f"{one:,.0f} ({one / least - 1:+.0%})" for one in totals)])
         columns = ["Compiler", "Instructions", *family.models]
         table([f"Estimate for 128 bits: {title} inner loop", *columns], loops)
         if layers:
             table([f"Estimate for 128 bits: {title} hidden layer, rows", *columns], layers)
-    header = [f"Instructions a row under qemu (bound {least:,.0f})", *(f"Batch {rows}" for rows in BATCHES)]
+    header = [
+        f"Instructions a row under qemu (bound {least:,.0f})",
+        *(f"{kind} {rows}" for kind in ("Batch", "Sparse, batch") for rows in BATCHES),
+    ]
     table(header, predictions)

@@ -40,14 +40,14 @@ def output(*command: object, given: str | None = None) -> str:
 def build(compiler: Sequence[str], program: Path) -> Path:
     """With the flags of a real build, of which Python adds the last two."""
     flags = runpy.run_path(str(ROOT / "csrc" / "build.py"))["FLAGS"]
-    sources = ["benchmarks/neon_driver.c", "csrc/neon.c", "csrc/jobs.c", "csrc/pool.c"]
+    sources = ["benchmarks/neon_driver.c", "csrc/neon.c", "csrc/jobs.c", "csrc/packing.c", "csrc/pool.c"]
     output(*compiler, *flags, "-fPIC", "-fwrapv", "-static", "-Icsrc", *sources, "-lm", "-o", program)
     return program
 
 
-def trace(family: Family, program: Path, rows: int, widths: Sequence[int]) -> list[Instruction]:
+def trace(family: Family, program: Path, rows: int, widths: Sequence[int], sparse: bool = False) -> list[Instruction]:
     """One call of bf_predict, in order. qemu lists each straight run of code once, and logs every entry to it."""
-    log = output(*family.qemu, "-d", "in_asm,exec,nochain", "-D", "/dev/stdout", program, rows, *widths)
+    log = output(*family.qemu, "-d", "in_asm,exec,nochain", "-D", "/dev/stdout", program, int(sparse), rows, *widths)
     runs = {}
     for listing in re.findall(r"^IN:.*\n((?:0x.*\n)+)", log, re.MULTILINE):
         lines = re.findall(r"0x(\w+): +(?:[0-9a-f]{4,8} )+ *(.*)", listing)

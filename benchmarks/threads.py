@@ -3,17 +3,22 @@
 import time
 from statistics import median
 
+import numpy as np
+
 import bitfinch
 from benchmarks import datasets
-from benchmarks.inference import deep_model
 from benchmarks.measuring import result, start, table
+from bitfinch_cli.standard_net import WIDTHS, random_model
 
 SECONDS, SETUP_SECONDS = 4.0, 2.5
 
 
 def calls_per_second(job: str, threads: int, start_time: float) -> float:
     if job == "inference":
-        model, x = deep_model(threads)
+        model, x = (
+            random_model(WIDTHS, threads),
+            np.random.default_rng(0).integers(256, size=(1024, 784), dtype=np.uint8),
+        )
     else:
         data = datasets.mnist()
     time.sleep(start_time - time.time())  # fails if setting up took too long for the processes to overlap

@@ -10,6 +10,7 @@ BEGIN_TARGET("avx2")
 #define VECTOR_BYTES 32
 #define LANE_BYTES 1
 #define TILE_ROWS 4
+#define COLUMN_WEIGHTS 256
 
 #define larger _mm256_max_ps
 #define smaller _mm256_min_ps
@@ -19,10 +20,7 @@ BEGIN_TARGET("avx2")
 #define FOUR(x, w) ONES((x) ^ (w)), ONES((x) ^ (w + 1)), ONES((x) ^ (w + 2)), ONES((x) ^ (w + 3))
 #define TABLE(x) {FOUR(x, 0), FOUR(x, 4), FOUR(x, 8), FOUR(x, 12)}
 #define BYTE(x) {TABLE((x) % 16), TABLE((x) / 16)}
-#define BYTES4(x) BYTE(x), BYTE(x + 1), BYTE(x + 2), BYTE(x + 3)
-#define BYTES16(x) BYTES4(x), BYTES4(x + 4), BYTES4(x + 8), BYTES4(x + 12)
-#define BYTES64(x) BYTES16(x), BYTES16(x + 16), BYTES16(x + 32), BYTES16(x + 48)
-static const _Alignas(64) uint8_t tables[256][2][16] = {BYTES64(0), BYTES64(64), BYTES64(128), BYTES64(192)};
+static const _Alignas(64) uint8_t tables[256][2][16] = {EACH_BYTE(BYTE)};
 
 typedef uint8_t lanes32 __attribute__((vector_size(32)));
 

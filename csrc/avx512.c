@@ -2,16 +2,19 @@
 #include "backend.h"
 #ifdef BF_X86
 #include <immintrin.h>
-BEGIN_TARGET("avx512f,avx512bw,avx512dq,avx512vl,avx512vpopcntdq")
+BEGIN_TARGET("avx512f,avx512bw,avx512dq,avx512vl,avx512vpopcntdq,avx512vbmi2,popcnt")
 
 #define BACKEND bf_avx512
 #define BACKEND_NAME "avx512"
 #define VECTOR_BYTES 64
 #define LANE_BYTES 4
 #define TILE_ROWS 4
+#define COLUMN_WEIGHTS 1280
 
 #define add_where(sum, bits, value) \
     (shorts) _mm512_mask_add_epi16((__m512i)(sum), bits, (__m512i)(sum), (__m512i)(value))
+#define parity(a, b, c) (words32) _mm512_ternarylogic_epi32((__m512i)(a), (__m512i)(b), (__m512i)(c), 0x96)
+#define majority(a, b, c) (words32) _mm512_ternarylogic_epi32((__m512i)(a), (__m512i)(b), (__m512i)(c), 0xe8)
 #define larger _mm512_max_ps
 #define smaller _mm512_min_ps
 #define reached(values, thresholds) _mm512_cmp_ps_mask(values, thresholds, _CMP_GE_OQ)
@@ -57,6 +60,18 @@ INLINE uint64_t greater32(const int32_t *a, const int32_t *b) {
     UNROLL for (size_t i = 0; i < 4; i++)
         parts[i] = _mm512_cmpgt_epi32_mask(_mm512_loadu_si512(a + 16 * i), _mm512_loadu_si512(b + 16 * i));
     return _mm512_kunpackd(_mm512_kunpackw(parts[3], parts[2]), _mm512_kunpackw(parts[1], parts[0]));
+}
+
+#define LISTED_BITS 24
+INLINE uint16_t *list_word(uint64_t word, size_t first, uint16_t *to) {
+    typedef uint16_t lanes32 __attribute__((vector_size(64)));
+    lanes32 places = {EACH_16(+, 0), EACH_16(+, 16)};
+    places += (uint16_t)first;
+    UNROLL for (size_t half = 0; half < 2; half++, word >>= 32, places += 32) {
+        _mm512_storeu_si512(to, _mm512_mask_compress_epi16((__m512i)places, (uint32_t)word, (__m512i)places));
+        to += __builtin_popcount((uint32_t)word);
+    }
+    return to;
 }
 
 #include "shared/tasks.h"

@@ -37,6 +37,12 @@
 #define PADDED(count) (BLOCKS(count) * BF_BLOCK)
 #define VALUE_BYTES(kind) ((kind) == BF_BYTES ? 1 : (kind) == BF_FLOATS ? sizeof(float) : sizeof(double))
 
+/* A table's entries, from a macro. */
+#define EACH_4(entry, x) entry((x)), entry((x + 1)), entry((x + 2)), entry((x + 3))
+#define EACH_16(entry, x) EACH_4(entry, x), EACH_4(entry, x + 4), EACH_4(entry, x + 8), EACH_4(entry, x + 12)
+#define EACH_64(entry, x) EACH_16(entry, x), EACH_16(entry, x + 16), EACH_16(entry, x + 32), EACH_16(entry, x + 48)
+#define EACH_BYTE(entry) EACH_64(entry, 0), EACH_64(entry, 64), EACH_64(entry, 128), EACH_64(entry, 192)
+
 /* Where byte `index` of a neuron's weights lies in its block: neurons take turns, `lane_bytes` at a time. */
 #define PACKED_AT(lane_bytes, neuron, index) \
     (((index) / (lane_bytes) * BF_BLOCK + (neuron)) * (lane_bytes) + (index) % (lane_bytes))
@@ -48,6 +54,19 @@ enum {
     TRIAL_ROWS = 8,    /* rows in a chunk of a trial */
     TABLE_ROWS = 32,   /* rows whose add/subtract tables (16 KiB) are in cache at once */
 };
+
+/* A layer's `columns`: for each input, one bit of every neuron; a blank column; and then the bit planes of each
+ * neuron's margin, which is its limit less its weights of +1, plus the inputs. */
+enum { MOST_SPARSE_INPUTS = 65536 - 64, LEAST_SPARSE_NEURONS = 65, MARGIN_PLANES = 18 };
+#define COLUMN_BYTES(neurons) (CEIL_DIV(neurons, 512) * 64)
+static inline size_t margin_planes(size_t inputs) { return 32 - (size_t)__builtin_clz((unsigned)(4 * inputs + 1)); }
+
+/* Bit i of rows 32 r to 32 r + 31 goes to out[r * rows_step + i * bit_step]. */
+void bf_transpose(const uint64_t *bits, size_t rows, size_t words, uint32_t *out, size_t rows_step, size_t bit_step);
+
+/* For each byte, where its set bits are and how many. */
+extern const uint16_t bf_set_places[256][8];
+extern const uint8_t bf_set_counts[256];
 
 /* A thread must get some microseconds of work to be worth waking. `work` is in 1-bit multiply-adds. */
 static inline size_t threads_for(double work, size_t threads) {
@@ -77,6 +96,7 @@ typedef struct {
 typedef struct {
     int32_t *values, *spread, *mismatches;
     uint64_t *bits[2];
+    uint16_t *places;
     float *scores;
     uintptr_t end;
 } predict_scratch;
@@ -94,8 +114,9 @@ static inline predict_scratch carve_predict(const predict_job *job, uintptr_t at
     scratch.values = take(&at, (together * job->encoder->columns + BF_BLOCK) * sizeof(int32_t));
     scratch.spread = take(&at, (together * job->encoder->words + 1) * BF_BLOCK * sizeof(int32_t));
     scratch.mismatches = take(&at, rows * BF_BLOCK * sizeof(int32_t));
-    scratch.bits[0] = take(&at, rows * job->widest_words * sizeof(uint64_t));
-    scratch.bits[1] = take(&at, rows * job->widest_words * sizeof(uint64_t));
+    scratch.bits[0] = take(&at, rows * job->widest_words * sizeof(uint64_t) + 64);
+    scratch.bits[1] = take(&at, rows * job->widest_words * sizeof(uint64_t) + 64);
+    scratch.places = take(&at, (MIN(job->widest_words * 64, MOST_SPARSE_INPUTS) + 64) * sizeof(uint16_t));
     scratch.scores = take(&at, MIN(rows, SCORE_ROWS) * PADDED(outputs) * sizeof(float));
     scratch.end = at;
     return scratch;

@@ -41,7 +41,13 @@ typedef struct {
     size_t words, neurons;
     const uint8_t *weights; /* from bf_pack */
     const int32_t *limits;  /* a neuron fires on fewer mismatches than this; unused in the last layer */
+    const uint8_t *columns; /* from bf_pack_columns, or NULL */
 } bf_layer;
+
+/* A hidden layer once more, arranged for rows with few set bits. `columns` starts zeroed, and has the size that the
+ * first function gives; that is 0 for a layer which would not gain. */
+size_t bf_columns_size(size_t neurons, size_t words);
+void bf_pack_columns(const uint64_t *weights, const int32_t *limits, size_t neurons, size_t words, uint8_t *columns);
 
 typedef struct {
     const bf_backend *backend;

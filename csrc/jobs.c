@@ -6,16 +6,6 @@
 /* What other steps cost, in the same unit. */
 enum { ENCODED_BIT = 64, DRAWN_WEIGHT = 128, UPDATED_WEIGHT = 512, MEMBER_NEURON = 32, ADDED_VALUE = 16, SWEPT_BIT = 512 };
 
-void bf_pack(const bf_backend *backend, const uint64_t *weights, size_t neurons, size_t words, uint8_t *packed) {
-    size_t bytes = words * 8, lane_bytes = backend->lane_bytes;
-    for (size_t neuron = 0; neuron < neurons; neuron++) {
-        const uint8_t *from = (const uint8_t *)(weights + neuron * words);
-        uint8_t *to = packed + neuron / BF_BLOCK * BF_BLOCK * bytes + neuron % BF_BLOCK * lane_bytes;
-        for (size_t i = 0; i < bytes; i += lane_bytes)
-            for (size_t j = 0; j < lane_bytes; j++) to[i * BF_BLOCK + j] = from[i + j];
-    }
-}
-
 static int run_rows(const bf_backend *backend, const predict_job *job, double row_work, size_t threads) {
     row_work += (double)job->encoder->words * 64 * ENCODED_BIT;
     return bf_parallel(backend->predict, job, CEIL_DIV(job->rows, PREDICT_ROWS), carve_predict(job, 0).end,
@@ -71,30 +61,6 @@ int bf_evaluate(const bf_backend *backend, const bf_trial *trial, size_t threads
                        threads_for(row_work * (double)trial->rows, threads));
 }
 
-/* Turns [rows][words] into [rows / 32][words * 64]: two 32 x 32 squares at a time, by swapping ever smaller corners. */
-static void transpose_bits(const uint64_t *bits, size_t rows, size_t words, uint32_t *columns) {
-    for (size_t first = 0; first < rows; first += TABLE_ROWS) {
-        for (size_t word = 0; word < words; word++, columns += 64) {
-            uint64_t square[TABLE_ROWS] = {0}, mask = 0x0000ffff0000ffff;
-            for (size_t i = 0; i < MIN(TABLE_ROWS, rows - first); i++) square[i] = bits[(first + i) * words + word];
-            UNROLL for (int stage = 0; stage < 5; stage++) {
-                int size = 16 >> stage;
-                UNROLL for (int pair = 0; pair < 16; pair++) {
-                    int i = pair / size * 2 * size + pair % size;
-                    uint64_t swapped = (square[i] >> size ^ square[i + size]) & mask;
-                    square[i] ^= swapped << size;
-                    square[i + size] ^= swapped;
-                }
-                mask ^= mask << size / 2;
-            }
-            for (size_t i = 0; i < TABLE_ROWS; i++) {
-                columns[i] = (uint32_t)square[i];
-                columns[i + 32] = (uint32_t)(square[i] >> 32);
-            }
-        }
-    }
-}
-
 int bf_update(const bf_backend *backend, const bf_weights *weights, const bf_adam *adam, const float *credit,
               const uint64_t *bits, const float *activity, size_t rows, float *totals, size_t threads) {
     update_job job = {weights, *adam, credit, activity, NULL, rows, BF_BLOCK, totals};
@@ -105,7 +71,7 @@ int bf_update(const bf_backend *backend, const bf_weights *weights, const bf_ada
 
     uint32_t *columns = malloc(CEIL_DIV(rows, TABLE_ROWS) * PADDED(inputs) * sizeof *columns);
     if (!columns) return BF_NO_MEMORY;
-    transpose_bits(bits, rows, BLOCKS(inputs), columns);
+    bf_transpose(bits, rows, BLOCKS(inputs), columns, PADDED(inputs), 1);
     job.columns = columns;
     /* Long spans repay their tables best, as long as their sums stay in cache and every thread has one. */
     job.span = CEIL_DIV(inputs, MAX(CEIL_DIV(inputs, 1024), CEIL_DIV(threads, blocks)));

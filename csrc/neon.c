@@ -14,6 +14,7 @@
 #define BACKEND bf_neon
 #define BACKEND_NAME "neon"
 #define VECTOR_BYTES 16
+#define COLUMN_WEIGHTS 256
 #define LANE_BYTES 4
 #ifdef __aarch64__
 #define TILE_ROWS 4

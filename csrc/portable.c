@@ -6,6 +6,7 @@
 #define VECTOR_BYTES 16
 #define LANE_BYTES 4
 #define TILE_ROWS 1
+#define COLUMN_WEIGHTS 64
 
 typedef uint32_t half_word __attribute__((may_alias));
 

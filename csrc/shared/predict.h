@@ -1,8 +1,10 @@
 /* A chunk of rows through the encoder and every layer. */
 
-static void fire(const bf_layer *layer, const uint64_t *bits, size_t rows, int32_t *mismatches, uint64_t *out) {
-    size_t blocks = BLOCKS(layer->neurons);
-    for (size_t block = 0; block < blocks; block++) {
+static void fire(const bf_layer *layer, const uint64_t *bits, size_t rows, const predict_scratch *scratch, uint64_t *out) {
+    size_t blocks = BLOCKS(layer->neurons), done = fire_sparse(layer, bits, rows, scratch->places, out);
+    int32_t *mismatches = scratch->mismatches;
+    bits += done * layer->words, out += done * blocks, rows -= done;
+    for (size_t block = 0; rows && block < blocks; block++) {
         size_t lanes = lanes_in(layer->neurons, block);
         count_mismatches(bits, layer->words, rows, block_at(layer->weights, layer->words, block), lanes, mismatches,
                          BF_BLOCK);
@@ -63,7 +65,7 @@ static int predict(const void *context, size_t chunk, void *memory) {
     if (job->kind == BF_BITS) bits = (const uint64_t *)job->x + first * job->encoder->words;
     else if (encode(job, first, rows, &scratch, scratch.bits[0]) != BF_OK) return BF_BAD_VALUE;
     for (size_t i = 1; i < network->depth; i++) {
-        fire(&network->layers[i - 1], bits, rows, scratch.mismatches, scratch.bits[i % 2]);
+        fire(&network->layers[i - 1], bits, rows, &scratch, scratch.bits[i % 2]);
         bits = scratch.bits[i % 2];
     }
 

@@ -7,12 +7,12 @@
  *   count_tile(bits, words, rows, block, lanes, out, out_stride)
  *                  out[row][neuron] = mismatches of a row with a neuron of one packed block, for at least `lanes`
  *                  neurons; `rows` is the constant 1 or TILE_ROWS
+ *   COLUMN_WEIGHTS how many weights count_tile gets through while sparse.h adds one register
  *   greater8(a, b), greater32(a, b)
  *                  64 signed comparisons as one word
  *
- * and may define add_where, reached, store_part and look_up_16. All else is written once,
- * in the compiler's vector types. Float operations keep one
- * order at every width, so all back ends give the same bits. */
+ * and may define add_where, reached, store_part, look_up_16, parity with majority, and list_word with LISTED_BITS. All else is written
+ * once, in the compiler's vector types. Float operations keep one order at every width, so all back ends give the same bits. */
 #include "vectors.h"
 
 static void count_mismatches(const uint64_t *bits, size_t words, size_t rows, const uint8_t *block, size_t lanes,
@@ -38,6 +38,7 @@ INLINE void store_packed(uint8_t *block, size_t neuron, size_t half, uint32_t bi
 }
 
 #include "encode.h"
+#include "sparse.h"
 #include "predict.h"
 #include "linear.h"
 #include "program.h"

@@ -26,7 +26,8 @@ def check_against_numpy(backends: Sequence[str]) -> None:
     for widths in SHAPES:
         model = random_model(widths, THREADS)
         x = np.random.default_rng(0).integers(256, size=(ROWS, widths[0]), dtype=np.uint8)
-        x[[0, -1]] = (1 - unpack_bits(model.chain.weights[0][:1], widths[0])) * 255  # the highest count there is
+        x[[64, -1]] = (1 - unpack_bits(model.chain.weights[0][:1], widths[0])) * 255  # the highest count there is
+        x[:60] *= np.random.default_rng(1).random((60, widths[0])) < 0.2  # few set bits take another path
         expected = _plain_scores(model, x)
         for name in backends:
             with _forced(name):

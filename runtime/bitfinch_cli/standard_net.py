@@ -1,4 +1,4 @@
-"""Networks of random weights. A prediction's time depends on the widths alone."""
+"""Networks of random weights. Half of their bits are set, which is the slowest case."""
 
 from collections.abc import Sequence
 from itertools import pairwise

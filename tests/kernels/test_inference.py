@@ -68,6 +68,24 @@ def test_scores_equal_the_reference(backend, fenced, seed, sizes, rows, dtype):
     assert np.array_equal(network.best(fenced(x)), expected.argmax(axis=1))
 
 
+@given(seeds, st.sampled_from([64, 513, 1024, 2100]), st.sampled_from([65, 128, 300, 512, 1030]), st.integers(1, 9))
+@example(0, 65_472, 256, 4)
+@example(1, 65_473, 256, 4)
+def test_rows_with_few_set_bits_fire_the_same_neurons(backend, fenced, seed, inputs, neurons, rows):
+    rng = np.random.default_rng(seed)
+    counts = np.sort(rng.choice([0, 1, 15, 16, 17, 32, 33, inputs // 8, inputs // 4, inputs // 2, inputs], rows))
+    flags = rng.permuted(np.arange(inputs) < counts[:, None], axis=1)
+    weights = rng.integers(2, size=(neurons, inputs), dtype=bool)
+    weights[:4] = [np.ones(inputs), np.zeros(inputs), flags[-1], ~flags[-1]]
+    sums = np.array([inputs - 2 * np.count_nonzero(weights != row, axis=1) for row in flags])
+    thresholds = sums[rng.integers(rows, size=neurons), np.arange(neurons)] + rng.integers(-2, 3, neurons)
+    thresholds[-2:] = -(2**31), 2**31 - 1
+    layers = [pack_bits(weights), pack_bits(np.eye(neurons, dtype=bool))]  # whose scores tell each bit
+    network = Network(already_encoded(inputs), layers, [thresholds], np.ones(1), np.zeros(1), 1)
+    fired = np.where(sums >= thresholds, 1, -1)
+    assert np.array_equal(network.scores(fenced(pack_bits(flags))), 2 * fired - fired.sum(axis=1, keepdims=True))
+
+
 @pytest.mark.parametrize("width", [248, 256, 992, 1024, 4096, 70_000])
 def test_counts_do_not_overflow_when_every_bit_differs(backend, width):
     ones = pack_bits(np.ones((5, width), bool))

@@ -77,6 +77,9 @@ class Network(Runner):
             }
             for (inputs, neurons), limits in zip(self._sizes, self._limits, strict=True)
         ]
+        for layer in self._layers[:-1]:
+            if size := lib.bf_columns_size(layer["neurons"], layer["words"]):
+                layer["columns"] = pointer("uint8_t", zeros(np.uint8, size), size)
         self._scale, self._bias = zeros(np.float32, 2, padded(self.outputs))
         self._bias[:] = -np.inf
         self._pointers = {
@@ -91,14 +94,17 @@ class Network(Runner):
 
     def load(self, weights: Sequence[Array], thresholds: Sequence[Array], scale: Array, bias: Array) -> None:
         """Become another network of the same widths, which is faster than making one. Never for a model's own."""
-        for layer, rows in zip(self._layers, weights, strict=True):
-            shape = layer["neurons"], layer["words"]
-            lib.bf_pack(self._backend, pointer("uint64_t", rows, *shape), *shape, layer["weights"])
         for (inputs, neurons), limits, threshold in zip(self._sizes[:-1], self._limits[:-1], thresholds, strict=True):
             if threshold.shape != (neurons,):
                 raise ValueError("a layer needs a threshold for each neuron")
             # sum = inputs - 2 * mismatches
             limits[:neurons] = np.minimum(np.maximum((inputs + 2 - threshold.astype(np.int64)) // 2, 0), inputs + 1)
+        for layer, rows in zip(self._layers, weights, strict=True):
+            shape = layer["neurons"], layer["words"]
+            source = pointer("uint64_t", rows, *shape)
+            lib.bf_pack(self._backend, source, *shape, layer["weights"])
+            if "columns" in layer:
+                lib.bf_pack_columns(source, layer["limits"], *shape, layer["columns"])
         self._scale[: self.outputs], self._bias[: self.outputs] = scale, bias
 
 

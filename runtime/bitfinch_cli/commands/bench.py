@@ -70,7 +70,7 @@ def _model(arguments: Namespace) -> Model:
 
 
 def _random_rows(model: Model, count: int) -> Array:
-    """The kernel's time depends on the values' type, and hardly on the values."""
+    """Of the type that the model is likeliest to get. Real rows often set fewer bits, and are then faster."""
     encoder = model.encoder
     if source := encoder.source:
         shape = (source.samples, source.channels) if isinstance(source, Windows) else (96, 128, 3)
