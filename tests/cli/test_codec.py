@@ -53,7 +53,7 @@ def test_a_folder_goes_there_and_back_and_no_original_is_lost(cli, scenes, pil):
     assert "00.png exists" in cli("codec", "decode", "c.codec", "small", "-o", "scenes", status=1).err
     assert "must end in .bfi" in cli("codec", "encode", "c.codec", "scenes/00.png", "-o", "scenes/01.png", status=1).err
     assert "overwrite" in cli("codec", "encode", "c.codec", "scenes/00.png", "-o", "c.codec", status=1).err
-    assert np.array_equal([pil.open("scenes/00.png"), pil.open("scenes/01.png")], IMAGES[:2])
+    assert np.array_equal([np.asarray(pil.open(f"scenes/0{number}.png")) for number in (0, 1)], IMAGES[:2])
     cli("codec", "decode", "c.codec", "small", "-o", "back", "--force")
     shutil.copy("scenes/00.png", "scenes/00.jpg")
     assert "would both become" in cli("codec", "encode", "c.codec", "scenes", "-o", "twice", status=1).err
