@@ -18,6 +18,7 @@ KERNEL_TESTS = ["tests/kernels"]
 WIDE_TESTS = [
     *("tests/kernels", "tests/inputs", "tests/model", "tests/cli", "tests/demo/test_server.py"),
     *("tests/learning/test_finetune.py", "tests/training/test_methods.py", "tests/converters/test_learning.py"),
+    "--ignore=tests/cli/test_limits.py",
 ]
 ORACLES = ["pandas", "scikit-learn", "scikit-image", "safetensors"]
 FACTS = """

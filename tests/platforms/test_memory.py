@@ -12,13 +12,15 @@ from bitfinch_cli.main import COMMANDS
 from tests.demo.rig import Server, wait_for
 from tests.support import data_file, need, need_module
 
-# The rest of the 512 MB is left for the GPU's share and for the system.
-CAP_MB, PI_CORES = 350, 4
-# The limit refuses allocations, touched or not. The peak also counts code and mapped files, which the limit does not.
+PI_BYTES, PI_CORES = 512 * 10**6, 4
+MOST_RESIDENT_MB = 350  # the rest is left for the GPU's share and for the system
+# The limit also counts what is reserved and never touched, such as stacks. The command sees the Pi's cores and memory.
 _UNDER_THE_CAP = f"""
 import os, resource, sys
-resource.setrlimit(resource.RLIMIT_DATA, ({CAP_MB} * 10**6,) * 2)
+resource.setrlimit(resource.RLIMIT_DATA, ({PI_BYTES}, {PI_BYTES}))
 os.sched_getaffinity = lambda _: set(range({PI_CORES}))
+sysconf = os.sysconf
+os.sysconf = lambda name: {PI_BYTES} // sysconf("SC_PAGE_SIZE") if name == "SC_PHYS_PAGES" else sysconf(name)
 from bitfinch_cli.main import main
 status = main(sys.argv[1:])
 print(*(line for line in open("/proc/self/status") if line.startswith("VmHWM")), file=sys.stderr)
@@ -32,7 +34,7 @@ def check_peak(remarks, command):
     """From /proc, because getrusage would report the parent's peak, which a child inherits."""
     peak = int(remarks.rpartition("VmHWM:")[2].split()[0]) * 1024 / 1e6
     print(f"{peak:4.0f} MB  bitfinch {command}")
-    assert peak < CAP_MB
+    assert peak < MOST_RESIDENT_MB
 
 
 @pytest.fixture
@@ -111,12 +113,17 @@ JOBS = {
         "train hour.csv -o m.finch --window 2.5s --epochs 1",
         "predict m.finch hour.csv",
     ),
-    "photos": (write_photos, "train photos -o m.finch --epochs 1", "predict m.finch photos"),
-    "codec": (
-        lambda: (write_photos(), link(data_file("cifar10.npz"))),
-        "codec fit cifar10.npz -o c.codec --sweeps 1 --threads 2",  # as many as it takes where memory is 512 MB
-        "codec fit photos -o c.codec --sweeps 1 --fragment 8 --threads 2",
+    "photos": (
+        write_photos,
+        "train photos -o m.finch --epochs 1",
+        "predict m.finch photos",
+        # With the default fragments the peak is close to the bound, and past it when malloc keeps the workers' memory.
+        "codec fit photos -o c.codec --sweeps 1 --fragment 8",
+        "codec encode c.codec photos/0/0.jpg -o one.bfi",
+        "codec decode c.codec one.bfi -o one.png",
+        "codec eval c.codec photos/0/0.jpg",
     ),
+    "small pictures": (lambda: link(data_file("cifar10.npz")), "codec fit cifar10.npz -o c.codec --sweeps 1"),
 }
 
 
