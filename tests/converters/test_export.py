@@ -68,7 +68,9 @@ def table():
     (x, y), (test, _) = mixed_table(400, 0), mixed_table(40, 1)
     x["when"], test["when"] = 1.8e9 + np.arange(400.0), 1.8e9 + np.arange(40.0) * 9.3
     test["colour"][:2] = "pink"
-    return bitfinch.train(x, NAMES[np.unique(y, return_inverse=True)[1]], (70, 20), epochs=60, progress=False), test
+    return bitfinch.train(
+        x, NAMES[np.unique(y, return_inverse=True)[1]], (70, 20), epochs=60, keep=["when"], progress=False
+    ), test
 
 
 @pytest.mark.parametrize("target", TARGETS)
