@@ -25,10 +25,11 @@ def test_bytes_from_either_side_decode_to_the_same_pixels_on_arm(emulated, port,
     np.save(tmp_path / "image.npy", image)
     for name, codec in codecs.items():
         codec.save(tmp_path / f"{name}.codec")
-        (tmp_path / f"{name}.bfi").write_bytes(codec.encode(image))
+        (tmp_path / f"{name}.bfi").write_bytes(codec.encode(image, sweeps=10))
     run([*python, "-c", THERE, tmp_path], PYTHONPATH=copy)
     for name, codec in codecs.items():
         with np.load(tmp_path / f"{name}.npz") as there:
-            codes = codec.encode(image), there["code"].tobytes()
+            codes = codec.encode(image, sweeps=10), there["code"].tobytes()
             assert np.array_equal(there["decoded"], [codec.decode(code) for code in codes])
-            assert name != "fresh" or np.square(there["decoded"][1] - image.astype(int)).mean() < 0.1 * image.var()
+            errors = [np.square(codec.decode(code) - image.astype(int)).mean() for code in codes]
+            assert errors[1] == pytest.approx(errors[0], rel=0.02)
