@@ -26,7 +26,7 @@ LEAKS = {
     "numbers given out by class": {"key": np.argsort(CLASSES + RNG.random(ROWS))},
     "named identifier": {"sample_id": RNG.permutation(10**6)[:ROWS]},
     "identifier of few owners": {"ownerId": np.char.add("o", (np.arange(ROWS) // 25).astype(str))},
-    "day of collection": {"taken": np.datetime64("2026-01-01") + np.arange(ROWS) // 20},
+    "day of collection": {"taken": (20_000 + np.arange(ROWS) // 20).astype("M8[D]")},
     "file name": {"file": [f"{name}_{number}.jpg" for number, name in enumerate(NAMES[CLASSES])]},
 }
 
