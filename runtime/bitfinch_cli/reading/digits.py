@@ -59,7 +59,7 @@ def _read_run(text: Array, starts: Array, ends: Array) -> _Run:
 
 def read_numbers(cells: Cells) -> Numbers:
     """Up to 15 digits give the very value that float() does; more may differ from it in the last bits."""
-    text, starts, ends = cells.text, cells.starts.ravel(), cells.ends.ravel()
+    text, starts, ends = cells.text, cells.starts.ravel("F"), cells.ends.ravel("F")
     run = _read_run(text, starts, ends)
     values, is_plain = run.whole / _POWERS.take(run.decimals), run.is_number & (run.ends == ends)
     is_doubtful = is_plain & (run.decimals == 3) & (run.digits > 3) & (run.digits < 7) & ~run.leads_with_zero
@@ -73,4 +73,4 @@ def read_numbers(cells: Cells) -> Numbers:
         values[longer] = np.where(power < 0, run.whole[longer] / factor, run.whole[longer] * factor)
     values[~is_plain] = np.nan
     parts = values, ~is_plain & (starts < ends), run.marks * is_plain, is_doubtful
-    return Numbers(*(part.reshape(cells.starts.shape) for part in parts))
+    return Numbers(*(part.reshape(cells.starts.shape, order="F") for part in parts))

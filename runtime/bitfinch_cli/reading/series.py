@@ -13,7 +13,7 @@ from bitfinch.inputs.series import MOST_RATE_FACTOR
 from bitfinch.inputs.windows import Windows
 from bitfinch_cli.reading.dataset import Data
 
-PIECE_VALUES = 1 << 21
+PIECE_VALUES = 1 << 20
 
 
 class Cutter:

@@ -131,7 +131,7 @@ def _shrunk(numbers: Array) -> list[Array]:
         with np.errstate(all="ignore"):
             opening = numbers[:32, left]
             tried = left if kind is np.float64 else left[(opening.astype(kind) == opening).all(axis=0)]
-            exact = numbers.T[tried]
+            exact = np.ascontiguousarray(numbers.T) if len(tried) == numbers.shape[1] else numbers.T[tried]
             small = exact.astype(kind, copy=False)
         if kind is not np.float64 and not (fits := (small == exact).all(axis=1)).all():
             tried, small = tried[fits], small[fits]

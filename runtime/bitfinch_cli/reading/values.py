@@ -62,7 +62,8 @@ class Interpreter:
         self._worded = {column for column in self._worded if not self._holds_values(rows.cells, column)}
         is_read = ~np.isin(self.columns, list(self._worded)) if self._worded else slice(None)
         columns = self.columns[is_read]
-        cells = rows.cells._replace(starts=rows.cells.starts.take(columns, 1), ends=rows.cells.ends.take(columns, 1))
+        # From here on, each column lies together in memory.
+        cells = rows.cells._replace(starts=rows.cells.starts.T[columns].T, ends=rows.cells.ends.T[columns].T)
         numbers = read_numbers(cells)
         if self._decimal.given == ".":
             wrong = (numbers.marks == COMMA) & ~numbers.is_doubtful
@@ -81,7 +82,7 @@ class Interpreter:
             mixed[numbers.is_odd[:, place]] = cells.at(np.s_[numbers.is_odd[:, place], place]).words().column()
         values = numbers.values
         if len(columns) < len(self.columns):
-            values = np.zeros((len(rows.lines), len(self.columns)))
+            values = np.zeros((len(rows.lines), len(self.columns)), order="F")
             values[:, is_read] = numbers.values
         verbatim = {column: rows.cells.at(np.s_[:, column]).words() for column in self._verbatim}
         return Values(values, worded, verbatim, rows.lines)
@@ -97,10 +98,11 @@ class Interpreter:
         """Of the columns that hold more than plain numbers and gaps. Gaps such as NA stop being odd."""
         if not numbers.is_odd.any():
             return []
-        short = np.flatnonzero(numbers.is_odd & (cells.ends - cells.starts <= LONGEST_GAP))
-        texts = cells.at(np.divmod(short, cells.starts.shape[1])).strings()
+        is_short = numbers.is_odd & (cells.ends - cells.starts <= LONGEST_GAP)
+        places, rows = np.divmod(np.flatnonzero(is_short.T), len(is_short))
+        texts = cells.at((rows, places)).strings()
         gaps = {text for text in set(texts) if word(text) is None}
-        numbers.is_odd.flat[short[np.fromiter(map(gaps.__contains__, texts), bool, len(texts))]] = False
+        numbers.is_odd[rows, places] = ~np.fromiter(map(gaps.__contains__, texts), bool, len(texts))
         return list(np.flatnonzero(numbers.is_odd.any(axis=0)))
 
     def _read_odd(self, rows: Rows, column: int, numbers: Numbers) -> None:
