@@ -1,4 +1,5 @@
-"""The rows of the image codec, beside WebP at its fastest setting and with no search for a size."""
+"""The rows of the image codec, beside WebP at its fastest setting. `encode` stands beside a search for the
+same byte budget; the commands beside one pass."""
 
 import io
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from pathlib import Path
 from PIL import Image
 from sklearn.decomposition import PCA
 
-from benchmarks import datasets
+from benchmarks import codec_peers, datasets
 from benchmarks.paths.commands import command
 from benchmarks.paths.material import Material
 from benchmarks.paths.rows import Row, Trial
@@ -47,7 +48,8 @@ def rows(material: Material) -> Iterator[Row]:
 
     def encode(side: int) -> Trial:
         image = _mosaic(side)
-        return Trial(partial(Codec.load(file(), threads=1).encode, image), {"WebP": partial(_webp, image)})
+        search = partial(codec_peers.webp(image.size // 16, method=0).encode, image)
+        return Trial(partial(Codec.load(file(), threads=1).encode, image), {"WebP's search": search})
 
     def decode(side: int) -> Trial:
         codec, content = Codec.load(file(), threads=1), _webp(_mosaic(side))

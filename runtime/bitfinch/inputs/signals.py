@@ -10,7 +10,7 @@ from bitfinch.kernels.arrays import Array
 ALL_BANDS, LEAST_BANDS, MOST_BANDS = 96, 4, 24  # fewer signals get finer spectra
 SIZES, SHAPES = 3, 10  # of a signal's features, beside its bands
 POSTURES = 32  # directions onto which the first sensor's mean is projected, so that a tilt changes many bits
-_TINY = 1e-30
+_TINY, _ROUNDING = 1e-30, 1e-9
 _total = np.add.reduce
 
 
@@ -100,6 +100,10 @@ def features(windows: Array) -> Array:
 
     mean = average(signals)
     signals -= mean
+    if channels >= 3:  # across its own mean the first sensor has none, but for rounding, which differs between machines
+        down = channels + channels // 3
+        across = mean[:, down + 1 : down + 3]
+        across[np.abs(across) < _ROUNDING * mean[:, down : down + 1]] = 0
     squares = signals * signals
     variance = average(squares)
     deviation = np.sqrt(variance)
@@ -124,5 +128,6 @@ def features(windows: Array) -> Array:
         plan.frequencies[power.argmax(axis=2, keepdims=True)],
     ]
     correlations = (standard @ standard.swapaxes(1, 2))[:, plan.first, plan.second] / samples
+    correlations[np.abs(correlations) < _ROUNDING] = 0  # as between the main swing and what is square to it
     postures = _total(mean[:, : len(plan.directions)] * plan.directions, axis=1)
     return np.concatenate([np.concatenate(parts, axis=2).reshape(rows, -1), correlations, postures], axis=1)
