@@ -7,7 +7,7 @@ from benchmarks.measuring import give_peers_one_thread
 
 PARTS = ["inference", "threads", "training", "defaults", "startup", "feedback", "forgetting", "endurance"]
 PARTS += ["convolution", "imports", "raw", "scarce", "unknown", "phone", "long", "depth", "tsetlin"]
-PARTS += ["regression", "activations", "evolving", "experiments", "codec", "paths", "neon"]
+PARTS += ["regression", "activations", "evolving", "experiments", "codec", "paths", "tables", "neon"]
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS) + "; methods is the start of experiments")

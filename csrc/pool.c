@@ -14,6 +14,7 @@
 
 enum {
     MAX_WORKERS = 63,
+    STACK_SCRATCH = 16384,
     SPIN_NANOSECONDS = 300000, /* spans the Python between two calls of a training step; then a worker sleeps */
 };
 
@@ -133,6 +134,10 @@ static int offer(worker *helper, batch *work) {
 }
 
 int bf_parallel(bf_task task, const void *job, size_t chunks, size_t scratch_bytes, size_t threads) {
+    if (chunks == 1 && scratch_bytes <= STACK_SCRATCH) { /* on one row, all that follows would cost a tenth */
+        _Alignas(64) char scratch[scratch_bytes + 1]; /* of its real size, for the sanitizer to watch */
+        return task(job, 0, scratch);
+    }
     if (threads > chunks) threads = chunks;
     size_t wanted = threads < 2 ? 0 : threads - 1 < MAX_WORKERS ? threads - 1 : MAX_WORKERS, offers = 0, accepted = 0;
     worker *helpers[MAX_WORKERS];
