@@ -54,6 +54,7 @@ def test_on_cifar_a_brief_fit_beats_webp_at_192_bytes():
         {"fragment": 16, "ratio": 100},
         {"method": "adam", "shared": False, "sweeps": 4},
         {"method": "adam", "stack": (40, 30), "shared": False, "sweeps": 12},
+        {"method": "adam", "stack": (24, 24), "shared": True, "sweeps": 1},
         {"method": "anneal", "fragment": 2, "shared": False, "sweeps": 2},
     ],
     ids=str,

@@ -125,7 +125,12 @@ class BoltzmannTrainer:
 
     def step(self, done: float) -> None:
         depth, part = divmod(min(done, 1 - 1e-9) * len(self._layers), 1)
-        stage = int(depth), self._groups > 1 and part >= COMMON_SHARE
+        for skipped in range(self._stage[0] + 1, int(depth)):  # however short the budget, each layer gets a sweep
+            self._sweep((skipped, False), 0.5)
+        self._sweep((int(depth), self._groups > 1 and part >= COMMON_SHARE), part)
+
+    def _sweep(self, stage: tuple[int, bool], part: float) -> None:
+        """`stage` is the layer, and whether its places have their own machines yet."""
         ensemble, apart = self._layers[stage[0]], stage[1]
         if stage != self._stage:
             ensemble[:] = [ensemble[0].copy() for _ in range(self._groups if apart else 1)]
@@ -155,4 +160,6 @@ class BoltzmannTrainer:
         return float(np.mean(errors))
 
     def coder(self) -> ForwardCodes:
+        for unbegun in range(self._stage[0] + 1, len(self._layers)):
+            self._sweep((unbegun, False), 0.5)
         return ForwardCodes([Layer.of(one * (self._groups // len(one)), self._threads) for one in self._layers])

@@ -111,9 +111,9 @@ def fit(images: Sequence[Any], request: Request, progress: bool | Callable[[Code
             )
 
         course.follow(_Sweeps(trainer), check)
-        pool.shutdown(cancel_futures=True)  # after Ctrl-C, what is begun ends before the weights are read
+        coder = trainer.coder()
     check(finished=True)
-    return stored.Parts(request.method, found.shape, trainer.tiling, trainer.coder(), found.background)
+    return stored.Parts(request.method, found.shape, trainer.tiling, coder, found.background)
 
 
 def _tilings(found: Survey, request: Request) -> list[Tiling]:
