@@ -97,6 +97,7 @@ typedef struct {
     int32_t *values, *spread, *mismatches;
     uint64_t *bits[2];
     uint16_t *places;
+    uint8_t *block;
     float *scores;
     uintptr_t end;
 } predict_scratch;
@@ -116,6 +117,7 @@ static inline predict_scratch carve_predict(const predict_job *job, uintptr_t at
     scratch.mismatches = take(&at, rows * BF_BLOCK * sizeof(int32_t));
     scratch.bits[0] = take(&at, rows * job->widest_words * sizeof(uint64_t) + 64);
     scratch.bits[1] = take(&at, rows * job->widest_words * sizeof(uint64_t) + 64);
+    scratch.block = take(&at, rows * job->widest_words * sizeof(uint64_t));
     scratch.places = take(&at, (MIN(job->widest_words * 64, MOST_SPARSE_INPUTS) + 64) * sizeof(uint16_t));
     scratch.scores = take(&at, MIN(rows, SCORE_ROWS) * PADDED(outputs) * sizeof(float));
     scratch.end = at;

@@ -9,7 +9,7 @@
 
 enum { BF_OK, BF_NO_MEMORY, BF_BAD_VALUE };
 enum { BF_BYTES, BF_FLOATS, BF_BITS, BF_DOUBLES }; /* what a row of input holds */
-enum { BF_BLOCK = 64, BF_NOISE_STARTS = 4096 };
+enum { BF_BLOCK = 64, BF_NARROW = 32, BF_NOISE_STARTS = 4096 };
 
 /* Back ends that this processor can run, fastest first; NULL past the last. */
 typedef struct bf_backend bf_backend;
@@ -42,6 +42,7 @@ typedef struct {
     const uint8_t *weights; /* from bf_pack */
     const int32_t *limits;  /* a neuron fires on fewer mismatches than this; unused in the last layer */
     const uint8_t *columns; /* from bf_pack_columns, or NULL */
+    const uint64_t *rows;   /* [neurons][words] if it and all later layers have BF_NARROW neurons at most, else NULL */
 } bf_layer;
 
 /* A hidden layer once more, arranged for rows with few set bits. `columns` starts zeroed, and has the size that the

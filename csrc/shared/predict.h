@@ -64,9 +64,14 @@ static int predict(const void *context, size_t chunk, void *memory) {
     const uint64_t *bits = scratch.bits[0];
     if (job->kind == BF_BITS) bits = (const uint64_t *)job->x + first * job->encoder->words;
     else if (encode(job, first, rows, &scratch, scratch.bits[0]) != BF_OK) return BF_BAD_VALUE;
-    for (size_t i = 1; i < network->depth; i++) {
-        fire(&network->layers[i - 1], bits, rows, &scratch, scratch.bits[i % 2]);
-        bits = scratch.bits[i % 2];
+    for (size_t i = 0; i < network->depth; i++) {
+        if (network->layers[i].rows && rows == PREDICT_ROWS && job->best && !job->scores) {
+            best_of_narrow(network, &network->layers[i], bits, &scratch, job->best + first);
+            return BF_OK;
+        }
+        if (i + 1 == network->depth) break;
+        fire(&network->layers[i], bits, rows, &scratch, scratch.bits[(i + 1) % 2]);
+        bits = scratch.bits[(i + 1) % 2];
     }
 
     const bf_layer *last = &network->layers[network->depth - 1];

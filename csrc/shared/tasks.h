@@ -39,6 +39,7 @@ INLINE void store_packed(uint8_t *block, size_t neuron, size_t half, uint32_t bi
 
 #include "encode.h"
 #include "sparse.h"
+#include "narrow.h"
 #include "predict.h"
 #include "linear.h"
 #include "program.h"

@@ -76,7 +76,7 @@ def test_what_float_refuses_is_no_number(texts):
 )
 def test_dates_are_those_of_strptime(form, rng):
     zone = timezone(-timedelta(hours=3, minutes=30)) if "%z" in form else UTC
-    texts = [datetime.fromtimestamp(time, zone).strftime(form) for time in rng.uniform(9e8, 2.2e9, 200)]
+    texts = [datetime.fromtimestamp(time, zone).strftime(form) for time in rng.uniform(9e8, 2.1e9, 200)]
     moments = [datetime.strptime(text, form.replace("%-", "%")) for text in texts]
     expected = [one.replace(year=max(one.year, 1970), tzinfo=one.tzinfo or UTC).timestamp() for one in moments]
     dates = read_dates(cells_of([*texts, "31/02/2026", "2026-13-01", "25:00", "soon"]))

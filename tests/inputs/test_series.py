@@ -98,14 +98,14 @@ def test_a_learner_takes_a_window_at_another_rate_and_replays_it(model, tmp_path
         return {"time": times} | dict(zip("xyz", tone(times, 14, 3).T, strict=True))
 
     with Learner(model, tmp_path / "p") as learner:
-        for start in np.arange(4) / 9:
+        for start in np.arange(8) / 9:
             learner.feedback(window(start), "rattle", new_class=True)
         with pytest.raises(BitfinchError, match="one window of 50 samples, not 59"):
             learner.feedback(recording(50)[0], "slow")
     with Learner(model, tmp_path / "p") as again:
         assert again.predict(window(0.77)).tolist() == ["rattle"]
         assert np.shape(next(iter(again)).row) == (50, 3)
-        assert again.undo(3).id == 2 and len(again) == 1
+        assert again.undo(7).id == 2 and len(again) == 1
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,8 @@ def test_encoding_equals_the_reference(backend, fenced, seed, columns, bits, row
 @given(seeds, st.lists(widths, min_size=2, max_size=4), st.integers(0, 140), st.sampled_from([np.uint8, np.float32]))
 @example(0, [784, 1000, 2], 1, np.uint8)
 @example(0, [9, 1, 1000], 67, np.float32)
+@example(0, [200, 32, 20, 10], 130, np.uint8)
+@example(1, [8, 33, 7, 32], 64, np.float32)
 def test_scores_equal_the_reference(backend, fenced, seed, sizes, rows, dtype):
     rng = np.random.default_rng(seed)
     tests, x = random_tests(rng, 30, sizes[0]), random_rows(rng, rows, 30, dtype)

@@ -147,7 +147,7 @@ class Codec:
             lines, columns = (
                 np.arange(new, dtype=np.int64) * old // new for new, old in zip(size, tiling.size, strict=True)
             )
-            background = tiling.cut(background if size == tiling.size else background[lines].take(columns, axis=1))
+            background = tiling.cut(background if size == tiling.size else background[lines[:, None], columns])
         decoders = [Decoder(first, groups, background), *(Decoder(machines, groups) for machines in upper)]
         return _Frame(size, self._budget(size), groups, background, decoders)
 

@@ -1,7 +1,7 @@
 """A chain of XNOR layers behind an encoder, run by one C call."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -80,6 +80,9 @@ class Network(Runner):
         for layer in self._layers[:-1]:
             if size := lib.bf_columns_size(layer["neurons"], layer["words"]):
                 layer["columns"] = pointer("uint8_t", zeros(np.uint8, size), size)
+        for layer in takewhile(lambda layer: layer["neurons"] <= lib.BF_NARROW, reversed(self._layers)):
+            shape = layer["neurons"], layer["words"]
+            layer["rows"] = pointer("uint64_t", zeros(np.uint64, *shape), *shape)
         self._scale, self._bias = zeros(np.float32, 2, padded(self.outputs))
         self._bias[:] = -np.inf
         self._pointers = {
@@ -103,6 +106,8 @@ class Network(Runner):
             shape = layer["neurons"], layer["words"]
             source = pointer("uint64_t", rows, *shape)
             lib.bf_pack(self._backend, source, *shape, layer["weights"])
+            if "rows" in layer:
+                ffi.memmove(layer["rows"], source, rows.nbytes)
             if "columns" in layer:
                 lib.bf_pack_columns(source, layer["limits"], *shape, layer["columns"])
         self._scale[: self.outputs], self._bias[: self.outputs] = scale, bias

@@ -87,9 +87,9 @@ class Model:
         if self.is_regression:
             return self.scores(x).ravel()
         one = self._one_label(x)
-        if one is None and (one := self._one_label(x := self.encoder.simplified(x))) is None:
-            return self.labels.take(self.best(x))
-        return one
+        if one is None and type(x) is not np.ndarray:
+            one = self._one_label(x := self.encoder.simplified(x))
+        return self.labels.take(self._run(self.network.best, x)) if one is None else one
 
     def best(self, x: Any) -> Array:
         """The same, as indices into `labels`."""
