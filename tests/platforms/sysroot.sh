@@ -12,7 +12,7 @@ apt=(apt-get -qq -o "APT::Architecture=$2" -o "APT::Architectures=$2" -o "APT::S
     -o "Dir::State=$state" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state")
 "${apt[@]}" update
 "${apt[@]}" install --yes --download-only --no-install-recommends \
-    python3-{numpy,cffi,pytest,hypothesis} libpython3-dev libblas3 liblapack3
+    python3-{numpy,cffi,threadpoolctl,pytest,hypothesis} libpython3-dev libblas3 liblapack3
 for package in "$state"/archives/*.deb; do dpkg-deb --extract "$package" "$root"; done
 [ -e "$root/lib" ] || ln -s usr/lib "$root/lib"
 touch "$root/.whole"

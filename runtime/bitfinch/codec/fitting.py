@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from bitfinch.codec import stored
 from bitfinch.codec.boltzmann_fitting import BoltzmannTrainer
@@ -97,7 +98,9 @@ def fit(images: Sequence[Any], request: Request, progress: bool | Callable[[Code
     tilings = _tilings(found, request)
     scenes = Scenes.gather(images, found, request.shared is False, rng)
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with ThreadPoolExecutor(min(request.threads, max(2, memory // MEMORY_A_WORKER))) as pool:
+    workers = min(request.threads, max(2, memory // MEMORY_A_WORKER))
+    # BLAS's own threads would compete with the workers, and double the time.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
         trainer: CodeTrainer | BoltzmannTrainer
         if request.method == "codes":
             trainer = _best_code_trainer(scenes, tilings[-2:], request, budget, rng, pool)
