@@ -31,6 +31,22 @@ def test_a_row_alone_gets_what_it_gets_in_a_batch(model, data, method, dtype):
         alone[0] = 0  # the caller's own, so later answers stay right
 
 
+def test_a_lone_list_or_dictionary_gets_what_it_gets_in_a_batch(data):
+    columns = dict(zip("abcdef", data[0].T, strict=True))
+    model, rows = bitfinch.train(columns, data[1], (20,), epochs=3, progress=False), data[0][:30].tolist()
+    named = [dict(zip("fedcba", row[::-1], strict=True)) for row in rows]
+    for form in (rows, list(map(tuple, rows)), named, [list(map(str, row)) for row in rows]):
+        assert [model.predict([row])[0] for row in form] == model.predict(data[0][:30]).tolist()
+    for row, message in [
+        ([1] * 5, "5"),
+        ([1, 1, None, 1, 1, 1], 'column "c"'),
+        ([1e39] * 6, "row 0"),
+        ({"a": 1}, '"b"'),
+    ]:
+        with pytest.raises(BitfinchError, match=message):
+            model.predict([row])
+
+
 @pytest.mark.parametrize("method", ["predict", "scores", "probabilities"])
 @pytest.mark.parametrize("value", [np.float32("nan"), np.float32("inf"), np.float64(1e39)])
 def test_a_bad_value_in_a_lone_row_is_named(model, method, value):

@@ -10,13 +10,14 @@ import numpy as np
 
 from bitfinch.errors import BitfinchError, CellError
 from bitfinch.inputs import cells
-from bitfinch.inputs.plain import plain_numbers
+from bitfinch.inputs.plain import lone_row_packer, plain_numbers
 from bitfinch.inputs.rows import Table, as_rows, describe_column, require_columns
 from bitfinch.inputs.source import Source
 from bitfinch.kernels.arrays import Array
 from bitfinch.kernels.encoding import BitTests
 from bitfinch.kernels.native import BadValueError
 
+MOST_LONE_COLUMNS = 128
 MAX_COLUMNS = 1 << 18
 MAX_BITS = 1 << 20
 _CHUNK_VALUES = 1 << 19  # rows that need converting go in pieces of this size, which stay in cache
@@ -170,6 +171,12 @@ class Encoder:
             return x
         array = plain_numbers(x, self.columns, self._names_if_all_used)
         return x if array is None else array
+
+    @cached_property
+    def lone_row(self) -> Callable[[list[Any]], bytes | None]:
+        """Packs a list of one short row. Long ones mostly hold bytes, which `simplified` packs faster."""
+        is_plain = self.plain_shapes and self.columns <= MOST_LONE_COLUMNS
+        return lone_row_packer(self.columns, self._names_if_all_used) if is_plain else lambda _: None
 
     @cached_property
     def _names_if_all_used(self) -> tuple[str, ...] | None:

@@ -1,7 +1,7 @@
 """Short ways to an array from rows that hold nothing but numbers. All else, and every error, is left to `as_rows`."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import starmap
 from operator import itemgetter
 from typing import Any
@@ -36,3 +36,18 @@ def _packed(rows: Sequence[Sequence[Any]], columns: int) -> Array | None:
             continue
         return np.frombuffer(content, form).reshape(len(rows), columns)
     return None
+
+
+def lone_row_packer(columns: int, names: Sequence[str] | None) -> Callable[[list[Any]], bytes | None]:
+    """For a list of one row, as a device sends them: its numbers as doubles, with no array made."""
+    pack, pick = struct.Struct(f"{columns}d").pack, itemgetter(*names) if names and columns > 1 else None
+
+    def packed(x: list[Any]) -> bytes | None:
+        try:
+            if (kind := type(row := x[0])) is list or kind is tuple:
+                return pack(*row)
+            return pack(*pick(row)) if kind is dict and pick else None
+        except (struct.error, KeyError, OverflowError, TypeError):
+            return None
+
+    return packed

@@ -44,6 +44,10 @@ class ValueEncoder(Encoder):
     def simplified(self, x: Any) -> Any:
         return super().simplified(x) if self.takes_integers else x  # or whole numbers could pass for floats
 
+    @cached_property
+    def lone_row(self) -> Callable[[list[Any]], bytes | None]:
+        return super().lone_row if self.takes_integers else lambda _: None
+
     def apply(self, kernel: Callable[[Array], Array], x: Any) -> Array:
         if not (self.takes_integers or self.takes_as_is(x)):
             x = as_rows(x)

@@ -26,21 +26,24 @@ class OneRow:
         self._runner, self._shapes = runner, tuple((1, *shape) for shape in shapes if runner.columns <= MOST_VALUES)
         self._kinds = {dtype: KINDS[dtype] for dtype in types}
 
-    def labelling(self, labels: Array) -> Shortcut:
-        """To the label of the best output, as an array of one."""
+    def labelling(self, labels: Array, listed: Callable[[list[Any]], bytes | None]) -> Shortcut:
+        """To the label of the best output, as an array of one. `listed` turns a list of one row into doubles."""
         ndarray, shapes, kind_of, runner = np.ndarray, self._shapes, self._kinds.get, self._runner
-        run = runner.row_entry
+        run, size = runner.row_entry, 8 * runner.columns
         alone: dict[int, Array] = {}  # slicing each time would cost as much as copying
 
         def label(x: Any) -> Array | None:
             if type(x) is ndarray and x.shape in shapes and (kind := kind_of(x.dtype)) is not None:
                 best = run(runner.struct, x.tobytes(), kind)
-                if best not in alone:
-                    if best < 0:
-                        return None
-                    alone[best] = labels[best : best + 1]
-                return alone[best].copy()
-            return None
+            elif type(x) is list and len(x) == 1 and (doubles := listed(x)) and len(doubles) == size:
+                best = run(runner.struct, doubles, lib.BF_DOUBLES)
+            else:
+                return None
+            if best not in alone:
+                if best < 0:
+                    return None
+                alone[best] = labels[best : best + 1]
+            return alone[best].copy()
 
         return label
 

@@ -69,7 +69,8 @@ class Model:
         else:
             self.network = self._program(operations)
         self._one_row = OneRow(self.network, encoder.plain_shapes, encoder.plain_types)
-        self._one_label, self._one_scores = self._one_row.labelling(self.labels), self._one_row.scoring()
+        self._one_label = self._one_row.labelling(self.labels, encoder.lone_row)
+        self._one_scores = self._one_row.scoring()
 
     @property
     def is_one_class(self) -> bool:
