@@ -21,6 +21,8 @@ def write_litert(folder: str, widths: list[int], side: int = 0) -> None:
     layers = [
         kinds.Conv2D(n, 3, padding="same", activation="relu") if side else kinds.Dense(n, "relu") for n in widths[1:]
     ]
+    if not side:  # a lone output that is never above 0 could not be quantised
+        layers[-1] = kinds.Dense(widths[-1])
     model = tf.keras.Sequential([tf.keras.Input(shape), *layers])
     for name in ("dynamic", "static"):
         converter = tf.lite.TFLiteConverter.from_keras_model(model)

@@ -9,7 +9,7 @@ from bitfinch.learning.profile import Profile
 from bitfinch.learning.state import Mark, State
 from bitfinch.model.model import Model
 
-MOST_RECENT, RECENT_BYTES = 8, 2 << 20  # of the states that stay in memory; there is always room for one
+MOST_RECENT, RECENT_BYTES = 8, 1 << 20  # of the states that stay in memory; there is always room for one
 
 
 class _Recent(NamedTuple):
