@@ -29,7 +29,11 @@ def on_disk(path):
     return b"".join(file.read_bytes() for file in sorted(path.parent.glob(f"{path.name}*")))
 
 
-def test_going_back_in_memory_equals_a_replay_of_the_log(digit_model, hand, learner, path, frequent_snapshots):
+def test_going_back_in_memory_equals_a_replay_of_the_log(
+    digit_model, hand, learner, path, frequent_snapshots, monkeypatch
+):
+    monkeypatch.setattr("bitfinch.learning.journal.RECENT_BYTES", 4 << 20)  # room for all the steps back
+
     def replayed():
         with Learner(digit_model, path.with_name(f"{time.time_ns()}")) as other:
             for one in learner:
