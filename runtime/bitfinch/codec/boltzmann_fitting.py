@@ -11,7 +11,9 @@ import numpy as np
 from bitfinch.codec.boltzmann import PIXEL_UNIT, Boltzmann, ForwardCodes, Layer, signs
 from bitfinch.codec.scenes import Sampler
 from bitfinch.kernels.arrays import Array
+from bitfinch.kernels.search import Adam
 from bitfinch.training.annealing import Annealer, Group, Move
+from bitfinch.training.shifts import corrected, direction
 
 COMMON_SHARE = 0.7  # of a layer's budget goes to the starting point that all places share
 RUNS = 64  # in a sweep, shared out among the machines, though each gets one
@@ -86,11 +88,9 @@ class AdamSearch:
         self._moments = self._moments or [np.zeros((2, *part.shape), np.float32) for part in machine]
         for batch in np.split(visible, ADAM_STEPS):
             self._steps += 1
-            rate = RATE * (1.01 - done) ** 2 * (1 - 0.999**self._steps) ** 0.5 / (1 - 0.9**self._steps)
-            for part, slope, (momentum, variance) in zip(machine, slopes(machine, batch), self._moments, strict=True):
-                momentum += 0.1 * (slope - momentum)
-                variance += 0.001 * (slope * slope - variance)
-                part -= rate * momentum / np.sqrt(variance + 1e-16)
+            adam = corrected(Adam(RATE * (1.01 - done) ** 2, 0.9, 0.999, math.inf), self._steps)
+            for part, slope, moments in zip(machine, slopes(machine, batch), self._moments, strict=True):
+                part -= adam.rate * direction(moments, slope, adam, least_variance=1e-16)
 
 
 SEARCHES: dict[str, Callable[[np.random.Generator], Search]] = {"anneal": AnnealingSearch, "adam": AdamSearch}
@@ -125,9 +125,13 @@ class BoltzmannTrainer:
 
     def step(self, done: float) -> None:
         depth, part = divmod(min(done, 1 - 1e-9) * len(self._layers), 1)
-        for skipped in range(self._stage[0] + 1, int(depth)):  # however short the budget, each layer gets a sweep
-            self._sweep((skipped, False), 0.5)
+        self._catch_up(int(depth))
         self._sweep((int(depth), self._groups > 1 and part >= COMMON_SHARE), part)
+
+    def _catch_up(self, depth: int) -> None:
+        """However short the budget, each layer below this one gets a sweep."""
+        for unbegun in range(self._stage[0] + 1, depth):
+            self._sweep((unbegun, False), 0.5)
 
     def _sweep(self, stage: tuple[int, bool], part: float) -> None:
         """`stage` is the layer, and whether its places have their own machines yet."""
@@ -160,6 +164,5 @@ class BoltzmannTrainer:
         return float(np.mean(errors))
 
     def coder(self) -> ForwardCodes:
-        for unbegun in range(self._stage[0] + 1, len(self._layers)):
-            self._sweep((unbegun, False), 0.5)
+        self._catch_up(len(self._layers))
         return ForwardCodes([Layer.of(one * (self._groups // len(one)), self._threads) for one in self._layers])

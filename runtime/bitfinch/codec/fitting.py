@@ -1,7 +1,6 @@
 """Choosing a codec's design from the data, and taking it through its budget."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -18,6 +17,7 @@ from bitfinch.codec.scenes import Sampler, Scenes, Survey, survey
 from bitfinch.codec.stored import METHODS, MOST_HIDDEN, MOST_LAYERS, MOST_WEIGHTS
 from bitfinch.codec.tiling import MOST_FRAGMENT_SIDE, Tiling, checked_ratio, checked_size
 from bitfinch.errors import BitfinchError, checked_seed, positive_seconds, whole_number
+from bitfinch.kernels.native import memory_bytes
 from bitfinch.training import loop
 from bitfinch.training.cluster import Cluster
 from bitfinch.training.course import Budget, Course
@@ -31,16 +31,9 @@ IMAGES_A_BIT = 20  # for a place to have a machine of its own
 
 
 @dataclass(frozen=True)
-class CodecProgress:
+class CodecProgress(loop.Report):
     error: float  # the mean squared error on training fragments, with a brief search
     sweeps: int
-    done: float  # the share of the budget that is used
-    seconds: float
-    finished: bool = False
-    interrupted: bool = False
-
-    def __str__(self) -> str:
-        return loop.progress_line(self)
 
     @property
     def result(self) -> str:
@@ -97,8 +90,7 @@ def fit(images: Sequence[Any], request: Request, progress: bool | Callable[[Code
     found = survey(images)
     tilings = _tilings(found, request)
     scenes = Scenes.gather(images, found, request.shared is False, rng)
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    workers = min(request.threads, max(2, memory // MEMORY_A_WORKER))
+    workers = min(request.threads, max(2, memory_bytes() // MEMORY_A_WORKER))
     # BLAS's own threads would compete with the workers, and double the time.
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
         trainer: CodeTrainer | BoltzmannTrainer
@@ -109,9 +101,7 @@ def fit(images: Sequence[Any], request: Request, progress: bool | Callable[[Code
         course = Course(budget, Cluster())
 
         def check(finished: bool = False) -> None:
-            report(
-                CodecProgress(trainer.error, course.epochs, course.done, course.seconds, finished, course.interrupted)
-            )
+            report(CodecProgress(trainer.error, course.epochs, **course.stage(finished)))
 
         course.follow(_Sweeps(trainer), check)
         coder = trainer.coder()

@@ -50,6 +50,10 @@ def thread_count(threads: int | None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def memory_bytes() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
 def pointer(ctype: str, array: Array, *shape: int) -> Any:
     """A C pointer to an array that has exactly this type and shape. The pointer keeps the array alive."""
     if array.dtype != _DTYPES[ctype] or array.shape != shape or not (array.flags.c_contiguous and array.flags.aligned):

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from bitfinch.errors import BitfinchError
 from bitfinch.training.checkpoint import Checkpoint, State, attributes
@@ -51,6 +51,10 @@ class Course:
     @seconds.setter
     def seconds(self, spent: float) -> None:
         self._budget = replace(self._budget, started=time.monotonic() - spent)
+
+    def stage(self, finished: bool) -> dict[str, Any]:
+        """The fields that every `Report` has."""
+        return {"done": self.done, "seconds": self.seconds, "finished": finished, "interrupted": self.interrupted}
 
     def follow(self, method: Method, check: Callable[[], object], check_state: State = ()) -> None:
         """Until the budget is used or the user presses Ctrl-C. `check_state` is what `check` changes."""

@@ -31,19 +31,12 @@ SAMPLED_ROWS = 512
 
 
 @dataclass(frozen=True)
-class EvolutionProgress:
+class EvolutionProgress(loop.Report):
     """The best model so far, and its mean fitness over as many calls as there are workers."""
 
     model: Model
     fitness: float
     generations: int
-    done: float  # the share of the budget that is used
-    seconds: float
-    finished: bool = False
-    interrupted: bool = False
-
-    def __str__(self) -> str:
-        return loop.progress_line(self)
 
     @property
     def result(self) -> str:
@@ -102,8 +95,8 @@ def evolve(
         def check(finished: bool = False) -> Model:
             if not (course.interrupted and evolution.best):  # whoever pressed Ctrl-C does not want to wait
                 evolution.judge()
-            model, stage = from_bytes(evolution.best, threads), (finished, course.interrupted)
-            report(EvolutionProgress(model, evolution.record, course.epochs, course.done, course.seconds, *stage))
+            model = from_bytes(evolution.best, threads)
+            report(EvolutionProgress(model, evolution.record, course.epochs, **course.stage(finished)))
             return model
 
         course.follow(evolution, check)

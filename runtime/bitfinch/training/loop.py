@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from bitfinch.kernels.arrays import Array
 from bitfinch.model.model import Model, from_bytes
@@ -12,29 +12,29 @@ from bitfinch.training.checkpoint import attributes
 from bitfinch.training.course import Course, Method
 
 
-class Report(Protocol):
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """How far a run is. Each kind of run adds what it has reached."""
+
+    done: float  # the share of the budget that is used
+    seconds: float
+    finished: bool = False
+    interrupted: bool = False
+
     @property
-    def done(self) -> float: ...
-    @property
-    def seconds(self) -> float: ...
-    @property
-    def finished(self) -> bool: ...
-    @property
-    def interrupted(self) -> bool: ...
-    @property
-    def result(self) -> str: ...
+    def result(self) -> str:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        stage = "stopped" if self.interrupted else "done" if self.finished else f"{self.done:.0%}"
+        return f"{stage:>7} {self.seconds:6.1f} s  {self.result}"
 
 
 R = TypeVar("R", bound=Report)
 
 
-def progress_line(report: Report) -> str:
-    stage = "stopped" if report.interrupted else "done" if report.finished else f"{report.done:.0%}"
-    return f"{stage:>7} {report.seconds:6.1f} s  {report.result}"
-
-
 @dataclass(frozen=True)
-class Progress:
+class Progress(Report):
     """The best model so far. `accuracy` is its score on `rows`, which index the data that training was given.
     For a regression that is R squared, and `answers` are values."""
 
@@ -43,14 +43,7 @@ class Progress:
     rows: Array
     answers: tuple[Array, Array]  # for those rows: the right classes and the model's, as indices into its labels
     held_out: bool  # whether those rows are kept from training
-    done: float  # the share of the budget that is used
-    seconds: float
-    finished: bool = False
-    interrupted: bool = False
     cross_validated: bool = False  # whether it is the score of briefer runs that each left some of the rows out
-
-    def __str__(self) -> str:
-        return progress_line(self)
 
     @property
     def result(self) -> str:
@@ -117,7 +110,8 @@ class Judge:
         if not self._kept or merit >= self.record - luck:
             self._kept = model, given
         model, given = self._kept
-        return Progress(model, self._merits(given)[0], self._rows, (self._wanted, given), self._held_out, done, seconds)
+        accuracy, answers = self._merits(given)[0], (self._wanted, given)
+        return Progress(model, accuracy, self._rows, answers, self._held_out, done=done, seconds=seconds)
 
 
 def run(

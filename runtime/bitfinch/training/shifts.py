@@ -18,12 +18,12 @@ def corrected(adam: Adam, steps: int) -> Adam:
     return adam._replace(rate=adam.rate * ((1 - adam.variance_decay**steps) ** 0.5 / (1 - adam.momentum_decay**steps)))
 
 
-def direction(moments: Array, gradient: Array, adam: Adam) -> Array:
+def direction(moments: Array, gradient: Array, adam: Adam, least_variance: float = 1e-12) -> Array:
     """Updates the momentum and the variance in place, and returns Adam's step at a rate of 1."""
     momentum, variance = moments
     momentum += (gradient - momentum) * (1 - adam.momentum_decay)
     variance += (gradient * gradient - variance) * (1 - adam.variance_decay)
-    return np.asarray(momentum / np.sqrt(variance + 1e-12))
+    return np.asarray(momentum / np.sqrt(variance + least_variance))
 
 
 class ShiftAdam:

@@ -1,8 +1,7 @@
 """How much a command may hold in memory. `predict` and `eval` hold only a part of a file at a time."""
 
-import os
-
 from bitfinch import BitfinchError
+from bitfinch.kernels.native import memory_bytes
 
 MAX_ROWS, MAX_BYTES = 20_000_000, 4 << 30
 MAX_EXPANSION, FREELY_EXPANDED_BYTES = 500, 64 << 20  # gzip reaches 1,000 on a line that only repeats
@@ -10,7 +9,7 @@ PART_VALUES = 1 << 20
 
 
 def most_bytes() -> int:
-    return min(MAX_BYTES, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2)
+    return min(MAX_BYTES, memory_bytes() // 2)
 
 
 def check_size(rows: int, size: int, packed_size: int = 0) -> None:
